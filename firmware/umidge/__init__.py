@@ -1,0 +1,1 @@
+"""Neural networks on MicroPython, with no allocation after loading."""

@@ -1,0 +1,27 @@
+"""The float graph: what the trainer and the importers make, and the quantiser reads."""
+
+from midge.graph.layout import Concat, MaxPool, Reshape, Transpose
+from midge.graph.ops import Activation, Add, Affine, AveragePool, Conv, Dense, Depthwise, Softmax
+from midge.graph.structure import Graph, Grid, Node, Op, Shape
+from midge.graph.window import Window
+
+__all__ = [
+    "Activation",
+    "Add",
+    "Affine",
+    "AveragePool",
+    "Concat",
+    "Conv",
+    "Dense",
+    "Depthwise",
+    "Graph",
+    "Grid",
+    "MaxPool",
+    "Node",
+    "Op",
+    "Reshape",
+    "Shape",
+    "Softmax",
+    "Transpose",
+    "Window",
+]

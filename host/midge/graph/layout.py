@@ -1,0 +1,57 @@
+"""Operators that only move or pick values, and so mean the same in floats and in integers."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from midge.graph.structure import Op, Shape, require
+from midge.graph.window import Window
+
+
+@dataclass(frozen=True)
+class Reshape(Op):
+    to: Shape
+
+    def shape(self, *inputs: Shape) -> Shape:
+        require(min(self.to) > 0 and prod(self.to) == prod(inputs[0]), f"{inputs[0]} cannot become {self.to}")
+        return self.to
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return inputs[0].reshape(-1, *self.to)
+
+
+@dataclass(frozen=True)
+class Transpose(Op):
+    axes: tuple[int, int, int]
+
+    def shape(self, *inputs: Shape) -> Shape:
+        require(sorted(self.axes) == [0, 1, 2], f"{self.axes} is not an order of three axes")
+        return inputs[0][self.axes[0]], inputs[0][self.axes[1]], inputs[0][self.axes[2]]
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return inputs[0].transpose(0, *(axis + 1 for axis in self.axes))
+
+
+@dataclass(frozen=True)
+class Concat(Op):
+    """Joins its inputs along the channels."""
+
+    def shape(self, *inputs: Shape) -> Shape:
+        require(len({shape[:2] for shape in inputs}) == 1, f"cannot join the shapes {inputs}")
+        return inputs[0][0], inputs[0][1], sum(shape[2] for shape in inputs)
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return np.concatenate(inputs, axis=3)
+
+
+@dataclass(frozen=True)
+class MaxPool(Op):
+    window: Window
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return self.window.output(inputs[0], inputs[0][2])
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        x = inputs[0]
+        return self.window.patches(x, -np.inf if x.dtype.kind == "f" else 0).max((3, 4))

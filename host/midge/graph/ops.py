@@ -1,0 +1,137 @@
+"""Float operators. `weight_scale` is set where an imported file fixed each output channel's weight step."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from midge.graph.structure import Op, Shape, require
+from midge.graph.window import Window
+
+
+@dataclass(frozen=True)
+class Dense(Op):
+    """Reads its input flat, in row, column, channel order."""
+
+    weights: np.ndarray  # (inputs, outputs)
+    bias: np.ndarray
+    weight_scale: np.ndarray | None = None
+
+    def shape(self, *inputs: Shape) -> Shape:
+        size, outputs = self.weights.shape
+        require(size == prod(inputs[0]), f"a dense layer of {size} inputs is given {prod(inputs[0])}")
+        return 1, 1, outputs
+
+    def macs(self, output: Shape) -> int:
+        return self.weights.size
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        x = inputs[0]
+        return (x.reshape(len(x), -1) @ self.weights + self.bias)[:, None, None]
+
+
+@dataclass(frozen=True)
+class Filter(Op):
+    """What all convolutions share. The weights' last axis is the output channel."""
+
+    weights: np.ndarray
+    window: Window
+
+    def shape(self, *inputs: Shape) -> Shape:
+        channels, found = inputs[0][2], self.weights.shape
+        suits = found[2:3] == (channels,) if len(found) == 4 else len(found) == 3 and found[2] % channels == 0
+        require(suits and found[:2] == self.window.size, f"weights of {found} do not suit {inputs[0]}")
+        return self.window.output(inputs[0], found[-1])
+
+    def macs(self, output: Shape) -> int:
+        return output[0] * output[1] * self.weights.size
+
+
+@dataclass(frozen=True)
+class Conv(Filter):
+    """Weights are (window rows, window columns, input channels, output channels)."""
+
+    bias: np.ndarray
+    weight_scale: np.ndarray | None = None
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return np.tensordot(self.window.patches(inputs[0]), self.weights, 3) + self.bias
+
+
+@dataclass(frozen=True)
+class Depthwise(Filter):
+    """Weights are (window rows, window columns, outputs). Output c reads channel c // (outputs // inputs)."""
+
+    bias: np.ndarray
+    weight_scale: np.ndarray | None = None
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        x = inputs[0].repeat(self.weights.shape[2] // inputs[0].shape[3], axis=3)
+        return np.einsum("nyxijc,ijc->nyxc", self.window.patches(x), self.weights) + self.bias
+
+
+@dataclass(frozen=True)
+class AveragePool(Op):
+    """The mean of the taps inside the image: padding does not count."""
+
+    window: Window
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return self.window.output(inputs[0], inputs[0][2])
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        x = inputs[0]
+        counts = self.window.counts((x.shape[1], x.shape[2], 1)).clip(1).astype(x.dtype)
+        return self.window.patches(x).sum((3, 4)) / counts[:, :, None]
+
+
+@dataclass(frozen=True)
+class Affine(Op):
+    """x * scale + shift, one pair a channel: input and output scaling, and batch normalisation."""
+
+    scale: np.ndarray
+    shift: np.ndarray
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return (inputs[0] * self.scale + self.shift).astype(inputs[0].dtype)
+
+
+@dataclass(frozen=True)
+class Add(Op):
+    def shape(self, *inputs: Shape) -> Shape:
+        require(len(inputs) == 2 and inputs[0] == inputs[1], f"cannot add the shapes {inputs}")
+        return inputs[0]
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return inputs[0] + inputs[1]
+
+
+FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
+    "identity": lambda x: x,
+    "relu": lambda x: np.maximum(x, 0),
+    "clip": lambda x, low, high: np.clip(x, low, high),
+    "leaky_relu": lambda x, slope: np.where(x < 0, x * slope, x),
+    "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
+    "tanh": np.tanh,
+}
+
+
+@dataclass(frozen=True)
+class Activation(Op):
+    """One of FUNCTIONS, applied to every element."""
+
+    function: str
+    parameters: tuple[float, ...] = ()
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return FUNCTIONS[self.function](inputs[0], *self.parameters)
+
+
+@dataclass(frozen=True)
+class Softmax(Op):
+    """Over the channels."""
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        powers = np.exp(inputs[0] - inputs[0].max(3, keepdims=True))
+        return powers / powers.sum(3, keepdims=True)

@@ -1,0 +1,123 @@
+"""Integer operators. Arrays hold whole numbers, and `>>` rounds down."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from midge.graph import ops as floats
+from midge.graph.structure import Op, Shape
+
+LIMIT = 1 << 30  # MicroPython's small ints end here; a larger one would allocate.
+ONE = 1 << 15  # A probability of 1.
+INPUT_TYPES = {"B": np.uint8, "b": np.int8, "H": np.uint16, "h": np.int16, "f": np.float32}
+
+
+@dataclass(frozen=True)
+class Rescale:
+    """Turns a sum into a stored value, and is any ReLU or clip that follows:
+
+        low + min(max((sum + bias) >> shift, 0) * multiplier >> fraction, high - low)
+
+    Rounding and the zero point are part of `bias`. The three arrays have one entry an output channel.
+    The device is faster where an array's entries are all equal, and fastest where `shift` is 0.
+    """
+
+    bias: np.ndarray
+    shift: np.ndarray
+    multiplier: np.ndarray  # 1..2**fraction
+    fraction: int  # (high - low + 1) << fraction is at most LIMIT
+    low: int
+    high: int
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A function sampled at every 2**shift inputs, joined by straight lines. Entries are 0..32767."""
+
+    table: np.ndarray
+    shift: int
+
+
+@dataclass(frozen=True)
+class Encode(Op):
+    """Raw input to stored values: clip(round(x * 2**exponent), low, high) - origin, halves away from zero.
+
+    The arrays have one entry a channel. With exponent and origin 0, and all of 0..255 allowed,
+    a 'B' input is read where it lies, at no cost.
+    """
+
+    input_type: str
+    exponent: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    origin: np.ndarray
+
+
+@dataclass(frozen=True)
+class Decode(Op):
+    """Stored values to outputs: score = stored * multiplier + offset, and real = score * 2**exponent.
+
+    The arrays have one entry an output. A single stored value may feed several, as in a two-class network.
+    The real value is the score cut toward zero to a float32.
+    """
+
+    multiplier: np.ndarray
+    offset: np.ndarray
+    exponent: np.ndarray
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return 1, 1, len(self.offset) if prod(inputs[0]) == 1 else prod(inputs[0])
+
+
+@dataclass(frozen=True)
+class Conv(floats.Filter):
+    """Rescaled sums of (stored - zero) * weight, laid out as in the float operator.
+
+    A dense layer is a convolution whose window is its whole input. Weights within a signed byte are stored
+    in one, else in two. Inputs equal to `zero` cost almost nothing.
+    """
+
+    zero: int
+    rescale: Rescale
+
+
+@dataclass(frozen=True)
+class Depthwise(floats.Filter):
+    """Rescaled sums of (stored - zero) * weight, laid out as in the float operator."""
+
+    zero: int
+    rescale: Rescale
+
+
+@dataclass(frozen=True)
+class AveragePool(floats.AveragePool):
+    """Rescaled sums of the stored values inside the image. `rescale` has one entry an output position."""
+
+    rescale: Rescale
+
+
+@dataclass(frozen=True)
+class Add(floats.Add):
+    """The rescaled sum of each input's stored value times its weight. `rescale` has one entry."""
+
+    weights: tuple[int, int]
+    rescale: Rescale
+
+
+@dataclass(frozen=True)
+class Lookup(Op):
+    """Any function of one stored value."""
+
+    curve: Curve
+
+
+@dataclass(frozen=True)
+class Softmax(Op):
+    """Probabilities over the channels, 0..ONE.
+
+    `curve` maps the distance below the largest input to its exponential; past the table's end it is the last
+    entry. Each result is ((power * ((LIMIT - 1) // sum of powers) >> 14) + 1) >> 1.
+    """
+
+    curve: Curve

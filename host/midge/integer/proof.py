@@ -1,0 +1,121 @@
+"""The proof that a graph stays inside small ints and its own buffers, whatever the input."""
+
+from functools import singledispatch
+from math import prod
+
+import numpy as np
+
+from midge.errors import MidgeError
+from midge.graph import Concat, Graph, MaxPool, Op, Reshape, Shape, Transpose
+from midge.graph.structure import require
+from midge.integer import ops
+from midge.integer.ops import LIMIT, ONE
+
+MAX_ELEMENTS = 1 << 20  # in one tensor: more than any supported board's RAM
+MAX_NODES = 1000
+
+
+def prove(graph: Graph) -> None:
+    """Raise MidgeError, naming the layer, unless every intermediate is under 2**30 and fits its storage."""
+    require(2 <= len(graph.nodes) <= MAX_NODES, f"a model has 2 to {MAX_NODES} layers")
+    for shape in graph.shapes:
+        require(min(shape) > 0 and prod(shape) <= MAX_ELEMENTS, f"{shape} is over {MAX_ELEMENTS} values")
+    tops = [0]
+    for index, node in enumerate(graph.nodes):
+        try:
+            first, last = index == 0, index == len(graph.nodes) - 1
+            require(isinstance(node.op, ops.Encode) == first == (0 in node.inputs), "misplaced input")
+            require(isinstance(node.op, ops.Decode) == last == (node.grid is None), "misplaced output")
+            require(len(node.inputs) == 1 or isinstance(node.op, Concat | ops.Add), "it takes one input")
+            shape, output = graph.shapes[node.inputs[0]], graph.shapes[index + 1]
+            top = largest(node.op, [tops[i] for i in node.inputs], shape, output)
+            require(node.grid is None or top <= node.grid.top <= ONE, "its results do not fit their storage")
+        except MidgeError as error:
+            raise MidgeError(f"layer {index} ({type(node.op).__name__}): {error}") from None
+        tops.append(node.grid.top if node.grid else 0)
+
+
+@singledispatch
+def largest(op: Op, tops: list[int], shape: Shape, output: Shape) -> int:
+    """Check one operator, given its inputs' largest values, and return its own."""
+    raise MidgeError("it is not an integer operator")
+
+
+def whole(array: np.ndarray, low: int, high: int, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    """The array as int64, once its type, range and shape are known to be right."""
+    require(array.dtype.kind in "iu" and array.size and shape in (None, array.shape), "a table is misshapen")
+    require(low <= array.min() and array.max() <= high, f"a table has values outside {low}..{high}")
+    return array.astype(np.int64)
+
+
+def rescaled(rescale: ops.Rescale, reach: np.ndarray | int, entries: int) -> int:
+    """Check the rescaling of sums whose size is at most `reach`, and return its largest result."""
+    require(0 <= rescale.low <= rescale.high and 0 <= rescale.fraction <= 30, "its range is invalid")
+    require((rescale.high - rescale.low + 1) << rescale.fraction <= LIMIT, "its rescaling can overflow")
+    whole(rescale.shift, 0, 30, (entries,))
+    whole(rescale.multiplier, 1, min(1 << rescale.fraction, LIMIT - 1), (entries,))
+    require((abs(whole(rescale.bias, -LIMIT, LIMIT, (entries,))) + reach < LIMIT).all(), "a sum can overflow")
+    return rescale.high
+
+
+def _sampled(curve: ops.Curve) -> np.ndarray:
+    require(0 <= curve.shift <= 15 and curve.table.size <= ONE + 2, "its curve is invalid")
+    return whole(curve.table, 0, ONE - 1, (curve.table.size,))
+
+
+@largest.register
+def _moved(op: Reshape | Transpose | Concat | MaxPool, tops: list[int], shape: Shape, output: Shape) -> int:
+    return max(tops)
+
+
+@largest.register
+def _encode(op: ops.Encode, tops: list[int], shape: Shape, output: Shape) -> int:
+    require(op.input_type in ops.INPUT_TYPES, f"unknown input type {op.input_type!r}")
+    whole(op.exponent, *((-120, 120) if op.input_type == "f" else (-16, 13)), shape[2:])
+    low, high, origin = (whole(a, -(1 << 28), 1 << 28, shape[2:]) for a in (op.low, op.high, op.origin))
+    require(((origin <= low) & (low <= high)).all(), "its range is invalid")
+    return int((high - origin).max())
+
+
+@largest.register
+def _decode(op: ops.Decode, tops: list[int], shape: Shape, output: Shape) -> int:
+    whole(op.exponent, -126, 96, output[2:])
+    multiplier, offset = (whole(a, 1 - LIMIT, LIMIT - 1, output[2:]) for a in (op.multiplier, op.offset))
+    product = multiplier * tops[0]
+    require(max(abs(product).max(), abs(product + offset).max()) < LIMIT, "a score can overflow")
+    return 0
+
+
+@largest.register
+def _filter(op: ops.Conv | ops.Depthwise, tops: list[int], shape: Shape, output: Shape) -> int:
+    require(op.weights.ndim == (4 if isinstance(op, ops.Conv) else 3), "its weights are misshapen")
+    require(0 <= op.zero <= tops[0] < ONE, "its input is not within 0..32767")
+    # The depthwise kernel moves the zero point into the bias, so its sums are of whole stored values.
+    size = max(op.zero, tops[0] - op.zero) if isinstance(op, ops.Conv) else tops[0] + op.zero
+    weights = whole(op.weights, -ONE, ONE - 1).reshape(-1, output[2])
+    return rescaled(op.rescale, abs(weights).sum(0) * size, output[2])
+
+
+@largest.register
+def _average(op: ops.AveragePool, tops: list[int], shape: Shape, output: Shape) -> int:
+    return rescaled(op.rescale, prod(op.window.size) * tops[0], output[0] * output[1])
+
+
+@largest.register
+def _add(op: ops.Add, tops: list[int], shape: Shape, output: Shape) -> int:
+    require(max(map(abs, op.weights)) < LIMIT, "a sum can overflow")
+    return rescaled(op.rescale, abs(op.weights[0]) * tops[0] + abs(op.weights[1]) * tops[1], 1)
+
+
+@largest.register
+def _lookup(op: ops.Lookup, tops: list[int], shape: Shape, output: Shape) -> int:
+    table = _sampled(op.curve)
+    require(len(table) > (tops[0] >> op.curve.shift) + (op.curve.shift > 0), "its curve is too short")
+    return int(table.max())
+
+
+@largest.register
+def _softmax(op: ops.Softmax, tops: list[int], shape: Shape, output: Shape) -> int:
+    table = _sampled(op.curve)
+    require(table[0] > 0 and table.max() * shape[2] < LIMIT, "a sum can overflow")
+    return ONE

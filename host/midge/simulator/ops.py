@@ -1,0 +1,76 @@
+from functools import singledispatch
+
+import numpy as np
+
+from midge import integer
+from midge.graph import Op
+
+
+@singledispatch
+def step(op: Op, *inputs: np.ndarray) -> np.ndarray:
+    """One operator on a batch of stored values, as int64 (batch, rows, columns, channels)."""
+    return op.forward(*inputs)
+
+
+def rescale(sums: np.ndarray, by: integer.Rescale) -> np.ndarray:
+    levels = np.maximum((sums + by.bias) >> by.shift, 0)
+    return by.low + np.minimum(levels * by.multiplier >> by.fraction, by.high - by.low)
+
+
+def interpolate(x: np.ndarray, curve: integer.Curve) -> np.ndarray:
+    table = curve.table.astype(np.int64)
+    index, part = np.divmod(x, 1 << curve.shift)
+    left, right = table.take(index, mode="clip"), table.take(index + 1, mode="clip")
+    return left + ((right - left) * part >> curve.shift)
+
+
+def levels(op: integer.Encode, x: np.ndarray) -> np.ndarray:
+    """Raw inputs on the encoder's scale, before they are clipped."""
+    scaled = np.ldexp(x.astype(np.float64), op.exponent.astype(np.int32))
+    return np.copysign(np.floor(abs(scaled) + 0.5), scaled)
+
+
+@step.register
+def _encode(op: integer.Encode, x: np.ndarray) -> np.ndarray:
+    return levels(op, x).clip(op.low, op.high).astype(np.int64) - op.origin
+
+
+@step.register
+def _decode(op: integer.Decode, x: np.ndarray) -> np.ndarray:
+    return x.reshape(len(x), 1, 1, -1) * op.multiplier + op.offset
+
+
+@step.register
+def _conv(op: integer.Conv, x: np.ndarray) -> np.ndarray:
+    # Doubles hold these sums exactly, and only floats have a fast matrix product.
+    patches = op.window.patches((x - op.zero).astype(np.float64))
+    return rescale(np.tensordot(patches, op.weights.astype(np.float64), 3).astype(np.int64), op.rescale)
+
+
+@step.register
+def _depthwise(op: integer.Depthwise, x: np.ndarray) -> np.ndarray:
+    patches = op.window.patches((x - op.zero).repeat(op.weights.shape[2] // x.shape[3], axis=3))
+    return rescale(np.einsum("nyxijc,ijc->nyxc", patches, op.weights.astype(np.int64)), op.rescale)
+
+
+@step.register
+def _average(op: integer.AveragePool, x: np.ndarray) -> np.ndarray:
+    sums = op.window.patches(x).sum((3, 4))
+    by_position = sums.reshape(len(x), -1, x.shape[3]).swapaxes(1, 2)
+    return rescale(by_position, op.rescale).swapaxes(1, 2).reshape(sums.shape)
+
+
+@step.register
+def _add(op: integer.Add, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return rescale(a * op.weights[0] + b * op.weights[1], op.rescale)
+
+
+@step.register
+def _lookup(op: integer.Lookup, x: np.ndarray) -> np.ndarray:
+    return interpolate(x, op.curve)
+
+
+@step.register
+def _softmax(op: integer.Softmax, x: np.ndarray) -> np.ndarray:
+    powers = interpolate(x.max(3, keepdims=True) - x, op.curve)
+    return ((powers * ((integer.LIMIT - 1) // powers.sum(3, keepdims=True)) >> 14) + 1) >> 1

@@ -1,0 +1,64 @@
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from midge import integer
+from midge.graph import Graph
+from midge.graph.structure import require
+from midge.simulator.ops import levels, step
+
+_VALUES_A_BATCH = 1 << 20
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a device holds after each input, one row an input."""
+
+    scores: np.ndarray
+    outputs: np.ndarray
+    clipped: np.ndarray
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.scores.argmax(1)
+
+
+def stored_values(graph: Graph, x: np.ndarray) -> list[np.ndarray]:
+    """Every value of an integer graph, for a batch of raw inputs."""
+    values = [_as_input(graph, x)]
+    for node in graph.nodes:
+        values.append(step(node.op, *(values[i] for i in node.inputs)))
+    return values
+
+
+def simulate(graph: Graph, x: np.ndarray) -> Result:
+    """Run an integer graph on raw inputs, one a row."""
+    encode, decode = graph.nodes[0].op, graph.nodes[-1].op
+    assert isinstance(encode, integer.Encode) and isinstance(decode, integer.Decode)
+    batch = max(1, _VALUES_A_BATCH // sum(map(prod, graph.shapes)))
+    scores, clipped = [], []
+    for start in range(0, len(x), batch):
+        values = stored_values(graph, x[start : start + batch])
+        wanted = levels(encode, values[0])
+        clipped.append(((wanted < encode.low) | (wanted > encode.high)).any((1, 2, 3)))
+        scores.append(values[-1][:, 0, 0])
+    joined = np.concatenate(scores)
+    fraction, exponent = np.frexp(joined)
+    outputs = np.ldexp(np.trunc(fraction * 2**24), (exponent - 24 + decode.exponent).astype(np.int32))
+    return Result(joined, outputs.astype(np.float32), np.concatenate(clipped))
+
+
+def _as_input(graph: Graph, x: np.ndarray) -> np.ndarray:
+    """The inputs in the model's input type. As on the device, what that type cannot hold is refused."""
+    encode = graph.nodes[0].op
+    assert isinstance(encode, integer.Encode)
+    x, size = np.asarray(x), prod(graph.input_shape)
+    require(prod(x.shape[1:]) == size, f"the model takes {size} values an input, not {prod(x.shape[1:])}")
+    require(not np.isnan(x).any(), "an input is NaN")
+    with np.errstate(over="ignore", invalid="ignore"):
+        typed = x.astype(integer.INPUT_TYPES[encode.input_type])
+    if encode.input_type != "f":
+        wrong = x[typed != x]
+        require(not wrong.size, f"the model takes {typed.dtype} inputs, which cannot hold {wrong[:1].sum()}")
+    return typed.reshape(-1, *graph.input_shape)
