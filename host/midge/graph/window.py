@@ -31,7 +31,7 @@ class Window:
         """A view of a batch as (batch, rows, columns, window rows, window columns, channels)."""
         if any(self.padding):
             x = np.pad(x, ((0, 0), self.padding[:2], self.padding[2:], (0, 0)), constant_values=fill)
-        view = np.moveaxis(sliding_window_view(x, self.extent, axis=(1, 2)), 3, 5)  # type: ignore[call-overload]
+        view = np.moveaxis(sliding_window_view(x, self.extent, axis=(1, 2)), 3, 5)
         return view[:, :: self.stride[0], :: self.stride[1], :: self.dilation[0], :: self.dilation[1]]
 
     def counts(self, shape: Shape) -> np.ndarray:
