@@ -1,0 +1,3 @@
+# What stock firmware freezes. Midge adds a line for each model.
+# ruff: noqa: F821
+include("$(PORT_DIR)/boards/manifest.py")

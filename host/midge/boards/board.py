@@ -1,0 +1,53 @@
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+
+from midge.errors import MidgeError
+
+
+@dataclass(frozen=True)
+class Board:
+    """One folder of boards/. Sizes are in bytes."""
+
+    name: str
+    title: str
+    port: str  # the folder of MicroPython's ports/ that builds its firmware
+    chip: str
+    heap: int
+    filesystem: int
+    firmware_space: int  # for the interpreter and all that is frozen
+    frozen_space: int  # what stock firmware leaves of that
+    stock_manifest: str
+    architecture: str | None = None  # None where models run as bytecode
+    image_address: int = 0  # where a firmware image starts
+
+    def manifest(self, files: Iterable[str]) -> str:
+        """A manifest.py that adds .mpy `files`, named from its own folder, to stock firmware."""
+        stock = [line for line in self.stock_manifest.splitlines() if not line.startswith("#")]
+        frozen = [f"freeze_mpy('.', {file!r})" for file in files]
+        return "\n".join([*stock, *frozen, ""])
+
+
+@cache
+def all_boards() -> tuple[Board, ...]:
+    folders = sorted(resources.files("midge_boards").iterdir(), key=lambda folder: folder.name)
+    return tuple(
+        Board(
+            name=folder.name,
+            stock_manifest=(folder / "manifest.py").read_text("utf-8"),
+            **tomllib.loads((folder / "board.toml").read_text("utf-8")),
+        )
+        for folder in folders
+        if (folder / "board.toml").is_file()
+    )
+
+
+def board(name: str) -> Board:
+    """The board with MicroPython's `name` for it, in any letter case."""
+    for known in all_boards():
+        if known.name.upper() == name.strip().upper().replace("-", "_"):
+            return known
+    names = ", ".join(known.name for known in all_boards())
+    raise MidgeError(f"unknown board {name!r}: choose from {names} (midge deploy also works on any other)")
