@@ -1,0 +1,93 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from midge.data.targets import choose_targets
+from midge.errors import MidgeError
+
+INPUT_TYPES = {"uint8": "B", "int8": "b", "uint16": "H", "int16": "h", "float32": "f"}
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Examples in raw units, one a row, and what is known about them."""
+
+    x: np.ndarray  # (rows, *shape), of a dtype in INPUT_TYPES
+    y: np.ndarray | None = None  # indices into `labels`, or float32 (rows, targets)
+    labels: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()  # the columns that `y` came from
+    columns: tuple[str, ...] = ()  # the inputs' names; with a window, those of one sample
+    task: str | None = None  # "classification" or "regression"
+    soft: np.ndarray | None = None  # (rows, labels) probabilities, of which `y` is the likeliest
+    groups: np.ndarray | None = None  # the recording of each row; validation must not split one
+    window: int | None = None  # samples in one row
+    rate: float | None = None  # samples a second
+    notes: tuple[str, ...] = ()  # what was used, dropped and skipped
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @property
+    def input_type(self) -> str:
+        """The typecode of the array that holds one input on the device."""
+        return INPUT_TYPES[self.x.dtype.name]
+
+    @classmethod
+    def from_arrays(cls, x: ArrayLike, y: ArrayLike | None = None, task: str | None = None) -> Dataset:
+        """`y` holds a label, one or more numbers, or a probability for each class, for each row of `x`."""
+        inputs = as_inputs(x, "x")
+        if y is None:
+            return cls(inputs)
+        chosen = choose_targets(as_targets(y, len(inputs)), task, "y")
+        return cls(inputs, chosen.y, chosen.labels, task=chosen.task, soft=chosen.soft)
+
+
+def as_inputs(values: ArrayLike, what: str) -> np.ndarray:
+    """Finite numbers, (rows, *shape), in a type that a device can take."""
+    array = _as_rows(values, what)
+    if array.dtype.kind not in "biuf":
+        raise MidgeError(f"{what} must hold real numbers, not {array.dtype.name}")
+    dtype = array.dtype.name if array.dtype.name in INPUT_TYPES else "float32"
+    with np.errstate(over="ignore"):
+        array = np.ascontiguousarray(array, dtype)
+    _check_finite(array, what)
+    return array
+
+
+def as_targets(values: ArrayLike, rows: int) -> np.ndarray:
+    """Text or finite numbers, (rows, targets)."""
+    array = _as_rows(values, "y")
+    if len(array) != rows:
+        raise MidgeError(f"x has {rows} rows but y has {len(array)}")
+    array = array.reshape(rows, -1)
+    if array.dtype.kind == "O" and not any(isinstance(value, str) for value in array.flat):
+        array = np.array(array.tolist())
+    if array.dtype.kind == "S":
+        return np.char.decode(array, errors="replace")
+    if array.dtype.kind == "U" or (array.dtype.kind == "O" and all(isinstance(v, str) for v in array.flat)):
+        return array
+    if array.dtype.kind not in "biuf":
+        raise MidgeError("y must hold either numbers or text, with no value missing")
+    with np.errstate(over="ignore"):
+        _check_finite(array.astype(np.float32), "y")
+    return array.astype(np.uint8) if array.dtype.kind == "b" else array
+
+
+def _as_rows(values: ArrayLike, what: str) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise MidgeError(f"the rows of {what} differ in length") from error
+    if array.ndim == 0 or array.size == 0:
+        raise MidgeError(f"{what} has no rows of data")
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _check_finite(array: np.ndarray, what: str) -> None:
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        row = int(np.isfinite(array).reshape(len(array), -1).all(axis=1).argmin())
+        fault = "NaN" if np.isnan(array[row]).any() else "infinity or a number too large for a float"
+        raise MidgeError(f"{what} holds {fault} at index {row}: remove or mend that row")

@@ -1,0 +1,138 @@
+"""From the values to be predicted to a task, its labels and `y`."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from midge.errors import MidgeError
+
+CLASSIFICATION, REGRESSION = "classification", "regression"
+FEW_VALUES = 20
+MANY_VALUES = 50
+MAX_CLASSES = 1000
+
+
+class Targets(NamedTuple):
+    task: str
+    y: np.ndarray
+    labels: tuple[str, ...] = ()
+    soft: np.ndarray | None = None
+
+
+def fold(name: str) -> str:
+    """A label or column name without the differences that people do not mean: case and spacing."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def choose_targets(values: np.ndarray, task: str | None, what: str, names: Sequence[str] = ()) -> Targets:
+    """`values` is (rows, targets), text or finite numbers; `what` names them in messages."""
+    if task not in (None, CLASSIFICATION, REGRESSION):
+        raise MidgeError(f"--task must be {CLASSIFICATION} or {REGRESSION}, not {task!r}")
+    is_text = values.dtype.kind in "UO"
+    if is_text and (task == REGRESSION or values.shape[1] > 1):
+        raise MidgeError(f"{what} holds text, but regression and several targets need numbers")
+    if values.shape[1] > 1:
+        if task != REGRESSION and _are_probabilities(values):
+            return _from_probabilities(values, names, what)
+        if task == CLASSIFICATION:
+            raise MidgeError(f"{what} has several columns, but its rows are not probabilities that sum to 1")
+    elif is_text or (task or _guess_task(values[:, 0], what)) == CLASSIFICATION:
+        return _classes(values[:, 0], what)
+    return Targets(REGRESSION, values.astype(np.float32))
+
+
+def match_labels(values: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+    """The index in a model's `labels` of each value, or -1."""
+    names, inverse = _distinct(values)
+    index = {_spelt_as_number(label): i for i, label in enumerate(labels)}
+    index |= {fold(label): i for i, label in enumerate(labels)}
+    index |= {label: i for i, label in enumerate(labels)}
+    found = [index.get(name, index.get(fold(name), index.get(_spelt_as_number(name), -1))) for name in names]
+    return np.array(found, np.int64)[inverse]
+
+
+def number_label(value: float) -> str:
+    return str(int(value)) if float(value).is_integer() and abs(value) < 2**63 else str(value)
+
+
+def _spelt_as_number(name: str) -> str:
+    try:
+        return number_label(float(name))
+    except ValueError:
+        return name
+
+
+def _guess_task(values: np.ndarray, what: str) -> str:
+    distinct = np.unique(values).astype(np.float64)
+    count = len(distinct)
+    whole = bool(np.all(distinct == np.round(distinct)))
+    repeat = len(values) >= 2 * count
+    if count == 1 or (whole and repeat and count <= FEW_VALUES):
+        return CLASSIFICATION
+    # A hundred classes are numbered without a gap from 0 or 1; so are some counts and scores.
+    numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == count - 1 and count <= MAX_CLASSES
+    if whole:
+        unclear = count <= FEW_VALUES or (repeat and (count <= MANY_VALUES or numbered))
+    else:
+        unclear = repeat and count <= FEW_VALUES // 2
+    if unclear:
+        raise MidgeError(
+            f"{what} has {count} distinct numbers in {len(values)} rows, which could be classes or amounts: "
+            f"say which with --task {CLASSIFICATION} or --task {REGRESSION}"
+        )
+    return REGRESSION
+
+
+def _distinct(values: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The distinct values as labels, in order, and the index of each value among them."""
+    if values.dtype.kind not in "UO":
+        numbers, inverse = np.unique(values, return_inverse=True)
+        return [number_label(number) for number in numbers], inverse
+    texts = values.tolist()
+    ordered = sorted(set(texts), key=_label_order)
+    index = {text: i for i, text in enumerate(ordered)}
+    inverse = np.fromiter(map(index.__getitem__, texts), np.int64, len(texts))
+    return [unicodedata.normalize("NFC", text) for text in ordered], inverse
+
+
+def _label_order(label: str) -> tuple[int, str, str]:
+    """Alphabetical, but with 2 before 10."""
+    return (len(label) if label.isdecimal() else 2**31, fold(label), label)
+
+
+def _classes(values: np.ndarray, what: str) -> Targets:
+    names, y = _distinct(values)
+    # "Cat", "cat" and "CAT" are one class under the commonest spelling; "a" and "A" are two characters.
+    spellings: dict[str, list[int]] = {}
+    for i, name in enumerate(names):
+        spellings.setdefault(fold(name) if len(name) > 1 else name, []).append(i)
+    counts = np.bincount(y)
+    merged = np.empty(len(names), np.int64)
+    for label, members in enumerate(spellings.values()):
+        merged[members] = label
+    labels = tuple(names[max(members, key=lambda i: counts[i])] for members in spellings.values())
+    _check_class_count(labels, what)
+    return Targets(CLASSIFICATION, merged[y], labels)
+
+
+def _check_class_count(labels: Sequence[str], what: str) -> None:
+    if len(labels) < 2:
+        raise MidgeError(f"{what} has a single class, {labels[0]!r}: training needs at least two")
+    if len(labels) > MAX_CLASSES:
+        raise MidgeError(
+            f"{what} has {len(labels):,} classes and the limit is {MAX_CLASSES:,}: check --target and --task"
+        )
+
+
+def _are_probabilities(values: np.ndarray) -> bool:
+    return bool(values.min() >= 0 and np.abs(values.sum(axis=1, dtype=np.float64) - 1).max() < 2e-3)
+
+
+def _from_probabilities(values: np.ndarray, names: Sequence[str], what: str) -> Targets:
+    labels = tuple(names) or tuple(str(i) for i in range(values.shape[1]))
+    y = values.argmax(axis=1)
+    one_hot = bool(np.all(values.max(axis=1) == 1))
+    _check_class_count([labels[i] for i in np.unique(y)] if one_hot else labels, what)
+    return Targets(CLASSIFICATION, y, labels, None if one_hot else values.astype(np.float32))
