@@ -1,9 +1,13 @@
+import os
 from dataclasses import dataclass
+from math import inf, prod
 
 import numpy as np
 
 from midge.graph import Graph
-from midge.integer import Encode
+from midge.graph.ops import Filter
+from midge.graph.structure import require
+from midge.integer import Encode, prove
 from midge.simulator import Result, simulate
 
 
@@ -26,6 +30,34 @@ class Model:
         assert isinstance(encode, Encode)
         return encode.input_type
 
+    @property
+    def bits(self) -> int:
+        """The width of the weights: 8 if most of them fit a byte, else 16."""
+        layers = [node.op.weights for node in self.graph.nodes if isinstance(node.op, Filter)]
+        wide = sum(weights.size for weights in layers if weights.min() < -128 or weights.max() > 127)
+        return 16 if 2 * wide > sum(weights.size for weights in layers) else 8
+
     def run(self, x: np.ndarray) -> Result:
         """What the device answers to each row of `x`."""
         return simulate(self.graph, x)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file. A failure leaves any old one whole."""
+        from midge.model.file import save
+
+        save(path, self)
+
+    def check(self) -> None:
+        """Raise MidgeError unless the graph is safe to run, and the other fields agree with it."""
+        prove(self.graph)
+        inputs, outputs = prod(self.graph.input_shape), prod(self.graph.shapes[-1])
+        require(len(self.labels) in (0, outputs), f"{len(self.labels)} labels do not suit {outputs} outputs")
+        named = len(self.targets) in (0, outputs) or self.labels
+        require(named, f"{len(self.targets)} targets do not suit {outputs} outputs")
+        require(self.window is None or self.window > 0 == inputs % self.window, "the window is invalid")
+        require(self.rate is None or 0 < self.rate < inf, "the sample rate is invalid")
+        if self.samples is not None:
+            shape = self.samples.shape
+            require(len(shape) > 1 and shape[0] and prod(shape[1:]) == inputs, "the samples are misshapen")
+        if self.floats:
+            require(prod(self.floats.shapes[0]) == inputs, "the float graph takes other inputs")

@@ -1,0 +1,97 @@
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from midge.graph import Graph, Node, Op, Shape
+from midge.graph.structure import require
+from midge.quantiser.calibration import Seen
+from midge.quantiser.demand import Demand
+from midge.quantiser.tensor import BYTE_TOP, WIDE_TOP, Tensor, covering
+
+Bounds = tuple[np.ndarray, ...]  # each channel's least and greatest value
+
+
+@dataclass(frozen=True)
+class Value:
+    """What is known of one value of the float graph."""
+
+    shape: Shape
+    demand: Demand
+    seen: Seen | None  # None without calibration data
+    bits: int
+
+    @property
+    def top(self) -> int:
+        """The largest stored value. A long sum has to leave its weights their share of 30 bits."""
+        if self.bits == 8 and not self.demand.fine:
+            return BYTE_TOP
+        return WIDE_TOP >> max(0, (self.demand.fan_in.bit_length() - 2) // 2)
+
+    def layout(self, finest: np.ndarray | float = 0.0, bounds: Bounds | None = None) -> Tensor:
+        """How to store the value, in steps no smaller than `finest`. It cannot pass `bounds`."""
+        demand = self.demand
+        if demand.decoded and not demand.grid and (demand.low, demand.high) == (-np.inf, np.inf):
+            return _by_powers_of_two(*self._range(bounds, centred=True), finest)
+        return self.uniform_layout(finest, bounds)
+
+    def uniform_layout(self, finest: np.ndarray | float = 0.0, bounds: Bounds | None = None) -> Tensor:
+        """As `layout`, for an operator that treats all channels alike."""
+        grid = self.demand.grid
+        if grid is None:
+            low, high = self._range(bounds, centred=False)
+            grid = covering(low.min(), high.max(), self.top, float(np.max(finest)))
+        return Tensor.on(grid, self.shape[2], self.demand.low, self.demand.high)
+
+    def _range(self, bounds: Bounds | None, centred: bool) -> tuple[np.ndarray, np.ndarray]:
+        """What was seen, with headroom for inputs that were not, less what no reader needs."""
+        wide = self.top > BYTE_TOP
+        flat = np.full(self.shape[2], self.demand.flat_beyond[wide])
+        low, high = bounds or (-flat, flat)
+        if self.seen:
+            centre = (self.seen.low + self.seen.high) / 2 if centred else 0
+            headroom = 2 if wide else 1.1
+            low = np.maximum(low, np.minimum(centre + (self.seen.low - centre) * headroom, self.seen.low))
+            high = np.minimum(high, np.maximum(centre + (self.seen.high - centre) * headroom, self.seen.high))
+        low, high = (end.clip(-flat, flat).clip(self.demand.low, self.demand.high) for end in (low, high))
+        require(np.isfinite(high - low).all(), "a layer has float values: supply calibration data")
+        return low, high
+
+
+def _by_powers_of_two(low: np.ndarray, high: np.ndarray, finest: np.ndarray | float) -> Tensor:
+    """Each channel on its own scale, such that the output stage is exact however far it lies from zero."""
+    centre = (low + high) / 2
+    step = np.maximum(np.maximum((high - low) / (WIDE_TOP - 2), finest), abs(centre) / 2**24)
+    scale = 2 ** np.ceil(np.log2(np.where(step > 0, step, 1)).clip(-126))
+    return Tensor(scale, (np.rint(centre / scale) - WIDE_TOP // 2) * scale, 0, WIDE_TOP, 0, WIDE_TOP)
+
+
+@dataclass
+class Builder:
+    """An integer graph in the making."""
+
+    input_shape: Shape
+    nodes: list[Node] = field(default_factory=list)
+    shapes: list[Shape] = field(default_factory=list)  # of each node's result
+
+    def add(self, op: Op, result: Tensor, *inputs: Tensor) -> Tensor:
+        """Append an operator. With no inputs, it reads the graph's."""
+        self.shapes.append(op.shape(*map(self.shape, inputs) if inputs else [self.input_shape]))
+        self.nodes.append(Node(op, tuple(tensor.index for tensor in inputs) or (0,), result.grid))
+        return replace(result, index=len(self.nodes))
+
+    def shape(self, tensor: Tensor) -> Shape:
+        return self.shapes[tensor.index - 1]
+
+    def finish(self, decode: Op, output: Tensor) -> Graph:
+        return without_unused(Graph(self.input_shape, (*self.nodes, Node(decode, (output.index,)))))
+
+
+def without_unused(graph: Graph) -> Graph:
+    """The graph less the nodes that its output does not depend on."""
+    used = {0, len(graph.nodes)}
+    for value in range(len(graph.nodes), 0, -1):
+        if value in used:
+            used.update(graph.nodes[value - 1].inputs)
+    place = {value: index for index, value in enumerate(sorted(used))}
+    kept = (node for value, node in enumerate(graph.nodes, 1) if value in used)
+    return replace(graph, nodes=tuple(replace(n, inputs=tuple(place[i] for i in n.inputs)) for n in kept))
