@@ -59,8 +59,8 @@ def _name(kind: type) -> str:
     return f"{kind.__module__.removeprefix('midge.').split('.')[0]}.{kind.__name__}"
 
 
-def _operators(base: type = Op) -> dict[str, type]:
-    found = {}
+def _operators(base: type[Op] = Op) -> dict[str, type]:
+    found: dict[str, type] = {}
     for kind in base.__subclasses__():
         found |= {_name(kind): kind, **_operators(kind)}
     return found

@@ -7,7 +7,7 @@ import numpy as np
 from midge.graph import Graph
 from midge.integer import INPUT_TYPES, Encode
 from midge.model.model import Model
-from midge.quantiser import quantise
+from midge.quantiser import prune, quantise
 
 _SAMPLES = 8
 
@@ -23,7 +23,7 @@ def make_model(
     **fields: Any,
 ) -> Model:
     """Quantise a float graph into a model. Labels make it a classifier; `fields` are Model's others."""
-    integers = quantise(graph, x, input_type=input_type, classifier=bool(labels), bits=bits, y=y)
+    integers = prune(quantise(graph, x, input_type=input_type, classifier=bool(labels), bits=bits, y=y))
     if fields.get("samples") is None:
         fields["samples"] = _samples(integers, x)
     model = Model(integers, labels=tuple(labels), **{"floats": graph, **fields})

@@ -1,5 +1,6 @@
 """From the float graph to the integer graph."""
 
 from midge.quantiser.choice import quantise
+from midge.quantiser.prune import prune
 
-__all__ = ["quantise"]
+__all__ = ["prune", "quantise"]

@@ -22,9 +22,10 @@ class Operand:
 
 
 def convolve(builder: Builder, op: Conv | Depthwise, x: Operand, result: Value) -> Tensor:
-    tensor, padded = x.tensor, any(op.window.padding)
-    if tensor.top > WIDE_TOP or padded and tensor.padding() is None:
-        tensor = made_uniform(builder, x)
+    padded = any(op.window.padding)
+    tensor = (
+        made_uniform(builder, x) if padded and x.tensor.padding() is None else narrowed(builder, x.tensor)
+    )
     zero = (tensor.padding() or 0) if padded else tensor.zero
     outputs = op.weights.shape[-1]
 
@@ -73,10 +74,19 @@ def look_up(
 
 def regrid(builder: Builder, x: Tensor, result: Tensor) -> Tensor:
     """The same real values, stored another way."""
-    if x.uniform and result.uniform and not BYTE_TOP < x.top <= WIDE_TOP:
+    if x.uniform and result.uniform and x.top <= BYTE_TOP:
         return look_up(builder, lambda real: real, x, result)
+    x = narrowed(builder, x)
     whole, rescale = Sums(x.scale[None], x.offset, x.top, WIDE_TOP, x.top / 2).fit(result)
     return builder.add(integer.Depthwise(narrowest(whole)[None], Window(), 0, rescale), result, x)
+
+
+def narrowed(builder: Builder, x: Tensor) -> Tensor:
+    """The tensor within 15 bits, as sums need it. Only a probability of exactly 1 is not."""
+    if x.top <= WIDE_TOP:
+        return x
+    curve = integer.Curve(np.array([0, WIDE_TOP, WIDE_TOP], np.int16), 15)
+    return builder.add(integer.Lookup(curve), replace(x, top=WIDE_TOP, high=WIDE_TOP), x)
 
 
 def made_uniform(builder: Builder, x: Operand) -> Tensor:

@@ -27,7 +27,7 @@ from midge.graph import (
 from midge.integer import ONE
 from midge.quantiser.builder import Builder, Value
 from midge.quantiser.demand import clip_range
-from midge.quantiser.filters import Operand, convolve, look_up, made_uniform, uniform
+from midge.quantiser.filters import Operand, convolve, look_up, made_uniform, narrowed, uniform
 from midge.quantiser.sums import Sums, rescale_by
 from midge.quantiser.tensor import WIDE_TOP, Tensor, knot_shift
 
@@ -76,7 +76,7 @@ def _rearranged(op: Reshape | Transpose, builder: Builder, result: Value, x: Ope
 
 @lower.register
 def _concat(op: Concat, builder: Builder, result: Value, *inputs: Operand) -> Tensor:
-    parts = [made_uniform(builder, x) if x.tensor.top > WIDE_TOP else x.tensor for x in inputs]
+    parts = [narrowed(builder, x.tensor) for x in inputs]
     joined = Tensor(
         np.concatenate([part.scale for part in parts]),
         np.concatenate([part.offset for part in parts]),
@@ -96,8 +96,15 @@ def _max_pool(op: MaxPool, builder: Builder, result: Value, x: Operand) -> Tenso
 
 @lower.register
 def _average(op: AveragePool, builder: Builder, result: Value, x: Operand) -> Tensor:
-    tensor, counts = x.tensor, op.window.counts(x.value.shape).ravel().clip(1)
-    stored, gain, bias = tensor, 1.0, 0.0
+    tensor, counts = narrowed(builder, x.tensor), op.window.counts(x.value.shape).ravel().clip(1)
+    # Whatever each channel's scale, a mean has finer steps than its terms.
+    finer = int(np.clip(result.top // tensor.top, 1, counts.min()))
+    top = tensor.top * finer
+    stored, gain, bias = (
+        Tensor(tensor.scale / finer, tensor.offset, tensor.zero * finer, top, 0, top),
+        float(finer),
+        0.0,
+    )
     if tensor.uniform:
         finest = tensor.scale[0] / counts.min()
         wanted = result.uniform_layout(finest, tensor.bounds)

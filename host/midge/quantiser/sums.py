@@ -88,11 +88,9 @@ def _approximate(ratio: np.ndarray, span: int, fraction: int) -> tuple[np.ndarra
     shifted = ratio * 2.0**shifts
     # A small multiplier is inexact, and a large shift drops bits of the sum.
     error = np.where(shifted <= 1, span / 2 / (shifted * 2**fraction) + (shifted - ratio) / 2, np.inf)
-    good = np.flatnonzero(error.max(1) <= _TOLERANCE)
-    if good.size:
-        shift = np.full(len(ratio), error.max(1).argmin() if good[0] else 0)
-    else:
-        shift = error.argmin(0)
+    worst = error.max(1)
+    common = 0 if worst[0] <= _TOLERANCE else worst.argmin()
+    shift = np.full(len(ratio), common) if worst[common] <= _TOLERANCE else error.argmin(0)
     return shift, np.rint(ratio * 2.0 ** (fraction + shift)).clip(1, 2**fraction)
 
 

@@ -1,0 +1,59 @@
+import argparse
+import io
+import json
+import sys
+from typing import Any
+
+
+def add_commands(commands: Any) -> None:
+    evaluate = commands.add_parser("eval", help="score a model on data, in the device's arithmetic")
+    predict = commands.add_parser("predict", help="write a model's answers as CSV to standard output")
+    for parser, run in (evaluate, _evaluate), (predict, _predict):
+        parser.add_argument("model", metavar="MODEL", help="a model file from train or import")
+        parser.add_argument("data", metavar="DATA", help="a table, .npz, .npy or folder of recordings")
+        parser.set_defaults(run=run)
+    evaluate.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    from midge.commands.evaluate import evaluate
+    from midge.model import load
+    from midge.model.score import target_names
+
+    model = load(arguments.model)
+    score = evaluate(model, arguments.data, note=_note)
+    facts: dict[str, Any]
+    if score.confusion is not None:
+        facts = {"accuracy": score.accuracy, "labels": model.labels, "confusion": score.confusion.tolist()}
+        headline = f"accuracy {score.accuracy:.2%}"
+        counts = zip(model.labels, score.confusion.diagonal(), score.confusion.sum(1), strict=True)
+        details = [
+            (label, f"{right / rows:7.2%}  {right} of {rows}") for label, right, rows in counts if rows
+        ]
+    else:
+        errors = dict(zip(target_names(model), score.rmse_by_target, strict=True))
+        facts = {"rmse": score.rmse, "rmse_by_target": errors}
+        headline = f"RMSE {score.rmse:.4g}"
+        details = [(name, f"{error:.4g}") for name, error in errors.items() if len(errors) > 1]
+    if arguments.json:
+        print(json.dumps({"rows": score.rows, "clipped": score.clipped, **facts}))
+        return
+    print(f"{headline} on {score.rows} rows")
+    # A name is the user's text, and must not drive the terminal.
+    details = [(name if name.isprintable() else repr(name), text) for name, text in details]
+    width = max((len(name) for name, _ in details), default=0)
+    for name, text in details:
+        print(f"  {name:{width}}  {text}")
+
+
+def _predict(arguments: argparse.Namespace) -> None:
+    from midge.commands.evaluate import predict
+
+    predictions = predict(arguments.model, arguments.data, note=_note)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    predictions.write_csv(sys.stdout)
+
+
+def _note(line: str) -> None:
+    print(line, file=sys.stderr)

@@ -1,0 +1,123 @@
+"""Run a model on data, in the device's arithmetic."""
+
+import csv
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TextIO
+
+import numpy as np
+
+from midge.data import Dataset, read_inputs
+from midge.errors import MidgeError
+from midge.model import Model, load
+from midge.model.score import Score, score, target_names
+from midge.simulator import Result
+
+Path = str | os.PathLike[str]
+
+_ROWS_A_WRITE = 1 << 14
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]+")
+
+
+@dataclass(frozen=True)
+class Predictions(Result):
+    """What the device answers to each row of the data."""
+
+    model: Model
+
+    @property
+    def labels(self) -> list[str]:
+        """Each row's likeliest label. Empty unless the model is a classifier."""
+        return [self.model.labels[index] for index in self.classes] if self.model.labels else []
+
+    def write_csv(self, file: TextIO) -> None:
+        """A header, then for each input its label and every label's probability, or each target's value."""
+        model, writer = self.model, csv.writer(file, lineterminator="\n")
+        names = target_names(model)
+        if model.labels:
+            names = (*(model.targets[:1] or ["label"]), *(f"p({label})" for label in model.labels))
+        writer.writerow(map(_as_text, names))
+        labels, classes = np.array([_as_text(label) for label in model.labels], object), self.classes
+        for start in range(0, len(classes), _ROWS_A_WRITE):
+            rows = slice(start, start + _ROWS_A_WRITE)
+            # Outputs repeat a great deal, and turning each into text is most of the work.
+            values, places = np.unique(self.outputs[rows], return_inverse=True)
+            cells = values.astype(str).astype(object)[places].reshape(self.outputs[rows].shape)
+            writer.writerows(
+                (np.column_stack([labels[classes[rows]], cells]) if model.labels else cells).tolist()
+            )
+
+
+def evaluate(
+    model: Model | Path, data: Dataset | Path, *, note: Callable[[str], None] | None = None
+) -> Score:
+    """Score a model on data that holds the right answers. `note` is told what was skipped or clipped."""
+    model = model if isinstance(model, Model) else load(model)
+    if not isinstance(data, Dataset):
+        data = _read(model, data, need_targets=True, note=note)
+    y = _answers(model, data)
+    result = predict(model, data, note=note)
+    judged = score(result.scores if model.labels else result.outputs, y, bool(model.labels))
+    return replace(judged, clipped=int(result.clipped.sum()))
+
+
+def predict(
+    model: Model | Path, data: Dataset | np.ndarray | Path, *, note: Callable[[str], None] | None = None
+) -> Predictions:
+    """Answer each row of the data. `note` is told what was skipped or clipped."""
+    model = model if isinstance(model, Model) else load(model)
+    if isinstance(data, str | os.PathLike):
+        data = _read(model, data, need_targets=False, note=note)
+    elif not isinstance(data, Dataset):
+        data = Dataset.from_arrays(data)
+    result = model.run(_in_order(model, data))
+    if note and (clipped := result.clipped.sum()):
+        note(f"{clipped} of {len(data)} rows had an input outside the trained range, which was clipped")
+    return Predictions(result.scores, result.outputs, result.clipped, model)
+
+
+def _read(model: Model, path: Path, need_targets: bool, note: Callable[[str], None] | None) -> Dataset:
+    data = read_inputs(
+        path,
+        columns=model.columns,
+        targets=model.targets,
+        labels=model.labels,
+        window=model.window,
+        rate=model.rate,
+        need_targets=need_targets,
+    )
+    if note:
+        for line in data.notes:
+            note(line)
+    return data
+
+
+def _in_order(model: Model, data: Dataset) -> np.ndarray:
+    """The inputs, with named columns in the model's order."""
+    if sorted(data.columns) != sorted(model.columns) or data.columns == model.columns:
+        return data.x
+    order = [data.columns.index(name) for name in model.columns]
+    return data.x.reshape(len(data), -1, len(order))[:, :, order]
+
+
+def _answers(model: Model, data: Dataset) -> np.ndarray:
+    """The right answers, with classes numbered as the model numbers them."""
+    if data.y is None:
+        raise MidgeError("the data holds no right answers to compare with: use midge predict")
+    if bool(model.labels) != bool(data.labels):
+        raise MidgeError(
+            f"the model predicts {'labels' if model.labels else 'numbers'}, but the data has none"
+        )
+    if not model.labels:
+        return data.y
+    if unknown := [label for label in data.labels if label not in model.labels]:
+        raise MidgeError(f"the model does not know the label {unknown[0]!r}")
+    return np.array([model.labels.index(label) for label in data.labels])[data.y]
+
+
+def _as_text(cell: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
