@@ -1,0 +1,26 @@
+import argparse
+from typing import Any
+
+
+def add_commands(commands: Any) -> None:
+    parser = commands.add_parser("import", help="make a model from a TensorFlow Lite or ONNX file")
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a .tflite or .onnx file")
+    add("-o", "--output", required=True, metavar="MODEL.npz", help="where to save the model")
+    add("--calibrate", metavar="DATA", help="typical inputs, which a model with float activations needs")
+    add("--labels", metavar="A,B,...", help="the names of the classes, in the order of the outputs")
+    add("--task", choices=["classification", "regression"], help="default: judged by the last layer")
+    add("--target", metavar="COLUMN", help="the column of DATA that is not an input")
+    add("--columns", metavar="A,B,...", help="the input columns, in the model's order")
+    add("--window", type=int, metavar="N", help="samples in one input, where DATA is recordings")
+    add("--input-type", choices=list("BbHhf"), help="the array type of the input on the device")
+    add("--bits", type=int, choices=[8, 16], help="for a float model; default: 8 where accuracy allows")
+    parser.set_defaults(run=_run)
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from midge.commands.import_model import import_model
+
+    names = "calibrate", "labels", "task", "target", "columns", "window", "input_type", "bits"
+    import_model(arguments.file, arguments.output, log=print, **{n: getattr(arguments, n) for n in names})
+    print(f"Saved {arguments.output}")

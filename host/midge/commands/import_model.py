@@ -1,0 +1,204 @@
+"""Turn a TensorFlow Lite or ONNX file into a model."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from midge.data import CLASSIFICATION, REGRESSION, Dataset, read_inputs, read_training
+from midge.errors import MidgeError
+from midge.graph import Activation, Graph, Node, Reshape, Softmax
+from midge.graph.structure import require
+from midge.importers import Imported, read_model
+from midge.integer import INPUT_TYPES, Conv, Depthwise
+from midge.model import Model, make_model
+from midge.quantiser.encode import real_inputs
+
+Names = str | Sequence[str] | None
+
+
+def import_model(
+    path: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    calibrate: str | os.PathLike[str] | np.ndarray | None = None,
+    labels: Names = None,
+    task: str | None = None,
+    target: Names = None,
+    columns: Names = None,
+    window: int | None = None,
+    input_type: str | None = None,
+    bits: int | None = None,
+    log: Callable[[str], object] = lambda line: None,
+) -> Model:
+    """Import a .tflite or .onnx file, and save it to `output` if that is given.
+
+    `calibrate` is typical inputs, as a file or an array. Only a model with float activations needs them.
+    """
+    require(task in (None, CLASSIFICATION, REGRESSION), f"the task is {CLASSIFICATION} or {REGRESSION}")
+    require(not (labels and task == REGRESSION), "a regression model has no labels")
+    for source in (path, calibrate):
+        clash = (
+            output
+            and isinstance(source, str | os.PathLike)
+            and Path(source).resolve() == Path(output).resolve()
+        )
+        require(not clash, f"the model would overwrite {output}: choose another name")
+    imported = read_model(path)
+    require(
+        calibrate is not None or imported.quantised,
+        f"{path} has float activations: supply a few hundred typical inputs of {list(imported.shape)} "
+        "with --calibrate DATA (.npy, .npz, a table or a folder of recordings)",
+    )
+    require(not (imported.quantised and bits == 16), f"{path} is quantised to 8 bits, which it keeps")
+    data = None if calibrate is None else _calibration(calibrate, imported, target, _names(columns), window)
+    for note in data.notes if data else ():
+        log(note)
+    graph, names = _with_labels(imported, _names(labels), task, data)
+    input_type = _input_type(imported, input_type, data)
+    x = data.x if data and _holds(input_type, data.x) else None
+    require(x is not None or imported.quantised, f"the calibration data is not all {_type_name(input_type)}")
+    model = make_model(
+        graph,
+        x,
+        input_type=input_type,
+        labels=names,
+        bits=8 if imported.quantised else bits,
+        columns=data.columns if data else _names(columns),
+        targets=data.targets if data and (names or len(data.targets) == imported.outputs) else (),
+        window=data.window if data else window,
+        rate=data.rate if data else None,
+    )
+    for line in _summary(imported, model, None if imported.quantised else x):
+        log(line)
+    if output is not None:
+        model.save(output)
+    return model
+
+
+def _names(names: Names) -> tuple[str, ...]:
+    return tuple(name.strip() for name in (names.split(",") if isinstance(names, str) else names or ()))
+
+
+def _type_name(input_type: str) -> str:
+    return np.dtype(INPUT_TYPES[input_type]).name
+
+
+def _holds(input_type: str, x: np.ndarray) -> bool:
+    with np.errstate(invalid="ignore"):
+        return bool((x.astype(INPUT_TYPES[input_type]) == x).all())
+
+
+def _input_type(imported: Imported, chosen: str | None, data: Dataset | None) -> str:
+    require(chosen in (None, *INPUT_TYPES), f"the input type is one of {', '.join(INPUT_TYPES)}")
+    own = imported.input_type
+    if imported.graph.input_grid:
+        require(chosen in (None, own, "f"), f"this model's input type is {own}, or f for real units")
+    # Integers are the type of the data only for a model whose ranges come from that data.
+    return chosen or (data.input_type if data and own == "f" and not imported.quantised else own)
+
+
+def _calibration(
+    source: str | os.PathLike[str] | np.ndarray,
+    imported: Imported,
+    target: Names,
+    columns: tuple[str, ...],
+    window: int | None,
+) -> Dataset:
+    """Inputs of the model's size. A table may hold a target column as well, as it did for training."""
+    wanted = [size for size in imported.shape if size > 1]
+    if isinstance(source, np.ndarray):
+        data = Dataset.from_arrays(source)
+    else:
+        window = window or (wanted[0] if wanted and Path(source).is_dir() else None)
+        data = _read(source, imported, target, columns, window)
+    found = [size for size in data.x.shape[1:] if size > 1]
+    require(
+        prod(found) == prod(wanted) and (found == wanted or min(len(found), len(wanted)) < 2),
+        f"the model takes inputs of {wanted or [1]}, but the calibration data has {found or [1]}: "
+        "give it in the model's own size and order",
+    )
+    return data
+
+
+def _read(
+    path: str | os.PathLike[str],
+    imported: Imported,
+    target: Names,
+    columns: tuple[str, ...],
+    window: int | None,
+) -> Dataset:
+    if target:
+        return read_training(path, target=target, columns=columns or None, window=window)
+    with suppress(MidgeError):  # Then it has no target, or `read_inputs` says what is wrong.
+        data = read_training(path, columns=columns or None, window=window)
+        # A classifier's target is no measurement. If the guess is one, the label may be among the inputs.
+        plausible = data.task == CLASSIFICATION or not (imported.probabilities and data.targets)
+        if data.x[0].size == prod(imported.shape) and plausible:
+            return data
+    data = read_inputs(path, columns=columns, window=window)
+    extra = data.x[0].size - prod(imported.shape)
+    require(extra != 1 or not data.columns, f"{path} has one column too many: name it with --target")
+    return data
+
+
+def _with_labels(
+    imported: Imported, labels: tuple[str, ...], task: str | None, data: Dataset | None
+) -> tuple[Graph, tuple[str, ...]]:
+    """The graph and, for a classifier, its labels. Scores become probabilities only at the user's word."""
+    graph, classes = imported.graph, max(imported.outputs, 2)
+    numbers = tuple(map(str, range(classes)))
+    if task == REGRESSION:
+        return graph, ()
+    if not labels and task is None:
+        numbered = data and data.labels and imported.outputs > 1 and set(data.labels) <= set(numbers)
+        return graph, numbers if imported.probabilities or numbered else ()
+    labels = labels or numbers
+    require(len(labels) == classes, f"the model has {classes} classes, but {len(labels)} labels are given")
+    require(all(labels) and len(set(labels)) == classes, "each label must be a different, non-empty name")
+    if imported.probabilities or imported.squashed:
+        return graph, labels
+    ops = [Activation("sigmoid")] if imported.outputs == 1 else [Reshape((1, 1, classes)), Softmax()]
+    for op in ops:
+        if not (isinstance(op, Reshape) and op.to == graph.shapes[-1]):
+            graph = replace(graph, nodes=(*graph.nodes, Node(op, (len(graph.nodes),))))
+    return graph, labels
+
+
+def _summary(imported: Imported, model: Model, x: np.ndarray | None) -> list[str]:
+    floats = model.floats
+    assert floats is not None
+    takes = f"Input: {list(imported.shape)} as {_type_name(model.input_type)}"
+    if (grid := floats.input_grid) and model.input_type != "f":
+        takes += f", where real = (input{128 * (model.input_type == 'b') - grid.zero:+}) * {grid.scale:.7g}"
+    lines = [takes]
+    if not model.labels:
+        hint = "; if they score classes, name them with --labels" if imported.outputs > 1 else ""
+        lines.append(f"Outputs: {imported.outputs} in real units{hint}")
+    else:
+        kind = (
+            "probabilities" if imported.squashed or floats is not imported.graph else "the file's own scores"
+        )
+        shown = ", ".join(model.labels[:12]) + (", ..." if len(model.labels) > 12 else "")
+        lines.append(f"Classifier of {len(model.labels)} labels ({shown}); its outputs are {kind}")
+    if imported.ending:
+        lines.append(
+            f"The final {imported.ending} is left out: predict gives probabilities, classify the class"
+        )
+    weights = sum(node.op.weights.size for node in model.graph.nodes if isinstance(node.op, Conv | Depthwise))
+    lines.append(f"{weights:,} weights and {model.graph.macs:,} MACs, of {floats.macs:,} in the file")
+    if x is not None:
+        x = x[:: -(-len(x) // int(np.clip(2e8 // (floats.macs + 1), 16, 500)))]
+        expected, found = floats(real_inputs(floats, x, model.input_type), batch=16), model.run(x).outputs
+        expected = np.hstack([1 - expected, expected]) if found.shape != expected.shape else expected
+        distance = abs(found - expected).mean()
+        line = f"On {len(x)} calibration inputs, outputs differ from the floats by {distance:.2g}"
+        same = (found.argmax(1) == expected.argmax(1)).mean()
+        lines.append(
+            f"{line} on average" + (f", and the top class agrees on {same:.1%}" if model.labels else "")
+        )
+    return lines

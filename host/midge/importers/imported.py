@@ -1,0 +1,70 @@
+from dataclasses import dataclass
+from math import prod
+
+from midge.graph import Activation, Affine, Concat, Graph, MaxPool, Node, Op, Reshape, Softmax, Transpose
+
+_CLIPS = "identity", "relu", "clip"
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A file's network, and what the file says about its two ends."""
+
+    graph: Graph
+    input_type: str
+    shape: tuple[int, ...]  # of the input, in the file's own order
+    ending: str | None = None  # "argmax" or "log-softmax", where the graph ends in a softmax in its place
+
+    @property
+    def outputs(self) -> int:
+        return prod(self.graph.shapes[-1])
+
+    @property
+    def squashed(self) -> bool:
+        """Whether every output lies in 0..1, after a softmax or a sigmoid."""
+        op, _ = last_layer(self.graph)
+        return isinstance(op, Softmax) or _is(op, "sigmoid")
+
+    @property
+    def probabilities(self) -> bool:
+        """Whether it ends as a classifier does: in one softmax over all outputs, or in one sigmoid unit."""
+        op, channels = last_layer(self.graph)
+        return (
+            channels == self.outputs > 1 if isinstance(op, Softmax) else self.squashed and self.outputs == 1
+        )
+
+    @property
+    def quantised(self) -> bool:
+        """Whether the file fixes the range of every value, so that no calibration is needed."""
+        graph = self.graph
+        fixed = [graph.input_grid is not None, *(node.grid is not None for node in graph.nodes)]
+        for value, node in reversed(list(enumerate(graph.nodes, 1))):
+            if fixed[value] and _passes_grid_back(node):
+                for source in node.inputs:
+                    fixed[source] = True
+        for value, node in enumerate(graph.nodes, 1):
+            fixed[value] |= _follows_input(node) and all(fixed[source] for source in node.inputs)
+        return all(fixed)
+
+
+def last_layer(graph: Graph) -> tuple[Op, int]:
+    """The last operator that does more than move or round values, and its channels."""
+    value = len(graph.nodes)
+    while (node := graph.nodes[value - 1]).inputs[0] and (
+        isinstance(node.op, Reshape | Transpose) or _is(node.op, "identity")
+    ):
+        value = node.inputs[0]
+    return node.op, graph.shapes[value][2]
+
+
+def _is(op: Op, *functions: str) -> bool:
+    return isinstance(op, Activation) and op.function in functions
+
+
+def _passes_grid_back(node: Node) -> bool:
+    return isinstance(node.op, Reshape | Transpose | Concat | MaxPool) or _is(node.op, *_CLIPS)
+
+
+def _follows_input(node: Node) -> bool:
+    """Whether the result's range follows from the inputs' ranges, with no need of data."""
+    return isinstance(node.op, Reshape | Transpose | Concat | MaxPool | Affine | Activation | Softmax)

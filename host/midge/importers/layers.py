@@ -1,0 +1,142 @@
+"""Layers with weights or windows. Images are (1, rows, columns, channels), however they are stored."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from midge.graph import AveragePool, Concat, Conv, Dense, Depthwise, MaxPool, Reshape, Softmax, Window
+from midge.graph.structure import require
+from midge.importers.builder import PADDING, Constant, Operand, Tensor, channels_last, in_order, stored_as
+from midge.importers.moves import constant, expand, move_axis, reshape, transpose
+
+
+def same_padding(x: Tensor, window: Window, extra_first: bool = False) -> Window:
+    """The window, padded to give one output a stride."""
+    padding: list[int] = []
+    for size, extent, stride in zip(x.array.shape[1:3], window.extent, window.stride, strict=True):
+        total = max((size - 1) // stride * stride + extent - size, 0)
+        before = (total + extra_first) // 2
+        padding += before, total - before
+    return replace(window, padding=(padding[0], padding[1], padding[2], padding[3]))
+
+
+def convolve(x: Tensor, weights: Constant, bias: Operand | None, window: Window) -> Tensor:
+    """Weights are (window rows, window columns, inputs of a group, outputs)."""
+    inputs, outputs = weights.array.shape[2:]
+    channels = x.array.shape[3]
+    groups = channels // inputs
+    require(groups * inputs == channels and outputs % groups == 0, "its weights do not suit its input")
+    x, window = _image(x, window)
+    array, offsets, steps = _parameters(weights, bias)
+    if inputs == 1 < groups:
+        return expand(x.builder.emit(Depthwise(array[:, :, 0], window, offsets, steps), x.value), [0])
+    if groups > 1:
+        x.builder.charge((groups, array.size))
+        own = np.arange(channels)[:, None] // inputs == np.arange(outputs) // (outputs // groups)
+        array = np.tile(array, (1, 1, groups, 1)) * own
+    return expand(x.builder.emit(Conv(array, window, offsets, steps), x.value), [0])
+
+
+def dense(x: Tensor, weights: Constant, bias: Operand | None = None) -> Tensor:
+    """Weights are (inputs, outputs), and act on the last axis."""
+    inputs, outputs = weights.array.shape
+    require(x.array.shape[-1] == inputs, f"it takes {inputs} inputs and is given {x.array.shape[-1]}")
+    array, offsets, steps = _parameters(weights, bias)
+    if x.array.size > inputs:
+        result = x.builder.emit(Conv(array[None, None], Window(), offsets, steps), channels_last(x).value)
+    else:
+        # The rows go where the inputs lie, so that nothing moves on the device. The last takes the padding.
+        x.builder.charge((prod(x.stored), outputs))
+        placed = np.zeros((prod(x.stored) + 1, outputs), np.float32)
+        np.add.at(placed, x.array.ravel(), array)
+        result = x.builder.emit(Dense(placed[:PADDING], offsets, steps), x.value)
+    return reshape(result, (*x.array.shape[:-1], outputs))
+
+
+def matrix_product(a: Operand, b: Operand) -> Tensor:
+    if isinstance(a, Constant) and isinstance(b, Tensor):
+        return move_axis(matrix_product(move_axis(b, -1, -2), move_axis(a, -1, -2)), -1, -2)
+    weights = constant(b)
+    assert isinstance(a, Tensor)
+    if weights.array.ndim == 1:
+        return dense(a, expand(weights, [1])).move(lambda array: array[..., 0])
+    result = dense(a, reshape(weights, weights.array.shape[-2:]))
+    return expand(result, range(weights.array.ndim - result.array.ndim))
+
+
+def pool(x: Tensor, kind: type[MaxPool | AveragePool], window: Window, count_padding: bool = False) -> Tensor:
+    """Padding that came before the layer is made of zeros, which count. The window's own does not."""
+    image, merged = _image(x, window)
+    padded = merged != window
+    if kind is AveragePool and (any(merged.padding) if count_padding else padded and not any(window.padding)):
+        return expand(_uniform(image, merged, 1 / prod(window.size), keep_grid=False), [0])
+    if padded:
+        top, bottom, left, right = (a - b for a, b in zip(merged.padding, window.padding, strict=True))
+        image = _uniform(image, Window(padding=(top, bottom, left, right)), 1, keep_grid=True)
+    result = x.builder.emit(kind(window), image.value)
+    require(window.counts(image.stored).all(), "a window lies wholly in the padding")
+    return expand(result, [0])
+
+
+def reduce(x: Tensor, kind: type[MaxPool | AveragePool], axes: Sequence[int], keep: bool) -> Tensor:
+    shape = x.array.shape
+    gone = sorted({range(len(shape))[axis] for axis in axes})
+    kept = [axis for axis in range(len(shape)) if axis not in gone]
+    x = channels_last(reshape(transpose(x, gone + kept), (-1, prod(shape[axis] for axis in kept))))
+    result = x.builder.emit(kind(Window(x.stored[:2])), x.value)
+    return reshape(result, [1 if a in gone else n for a, n in enumerate(shape) if keep or a in kept])
+
+
+def softmax(x: Tensor, axis: int) -> Tensor:
+    return move_axis(channels_last(move_axis(x, axis, -1)).then(Softmax()), -1, axis)
+
+
+def concatenate(parts: Sequence[Operand], axis: int) -> Operand:
+    if all(isinstance(part, Constant) for part in parts):
+        require(sum(part.array.size for part in parts) <= 1 << 20, "its constants are too large")
+        return Constant(np.concatenate([part.array for part in parts], axis))
+    tensors = [part for part in parts if isinstance(part, Tensor)]
+    require(len(tensors) == len(parts), "joining a constant to a tensor is not supported")
+    builder = tensors[0].builder
+    builder.charge([sum(part.array.size for part in tensors)])
+    # Join the values as they are stored: the positions then say where each element of the result lies.
+    tensors = [part if part.whole else in_order(part) for part in tensors]
+    if len({part.stored[:2] for part in tensors}) > 1:
+        tensors = [part.then(Reshape((1, 1, part.array.size))) for part in tensors]
+    joined = builder.emit(Concat(), *(part.value for part in tensors))
+    places = np.split(joined.array, np.cumsum([part.stored[2] for part in tensors[:-1]], dtype=int), axis=2)
+    arrays = [place.ravel()[part.array] for place, part in zip(places, tensors, strict=True)]
+    return replace(joined, array=np.concatenate(arrays, axis))
+
+
+def _image(x: Tensor, window: Window) -> tuple[Tensor, Window]:
+    """The tensor stored as an image, and the window with any border of zeros taken into its padding."""
+    require(x.array.ndim == 4 and len(x.array) == 1, f"it needs one image, not {list(x.array.shape)}")
+    real = (x.array[0] != PADDING).any(2)
+    rows, columns = real.any(1), real.any(0)
+    top, bottom, left, right = (int(a.argmax()) for a in (rows, rows[::-1], columns, columns[::-1]))
+    x = x.move(lambda a: a[0, top : len(rows) - bottom, left : len(columns) - right])
+    own = window.padding
+    padding = own[0] + top, own[1] + bottom, own[2] + left, own[3] + right
+    height, width, channels = x.array.shape
+    return stored_as(x, (height, width, channels)), replace(window, padding=padding)
+
+
+def _uniform(image: Tensor, window: Window, weight: float, keep_grid: bool) -> Tensor:
+    """Each window's sum, times `weight`."""
+    channels = image.stored[2]
+    image.builder.charge((*window.size, channels))
+    weights = np.full((*window.size, channels), weight, np.float32)
+    op = Depthwise(weights, window, np.zeros(channels, np.float32), np.full(channels, weight, float))
+    return image.builder.emit(op, image.value, grid=image.grid if keep_grid else None)
+
+
+def _parameters(weights: Constant, bias: Operand | None) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """Weights, bias and, if the file gave each output channel one, the weights' steps."""
+    outputs = weights.array.shape[-1]
+    offsets = np.zeros(outputs) if bias is None else np.broadcast_to(constant(bias).array.ravel(), outputs)
+    steps = None if weights.steps is None else weights.steps.reshape(-1, outputs)
+    steps = steps[0].astype(float) if steps is not None and (steps == steps[0]).all() else None
+    return np.ascontiguousarray(weights.array, np.float32), offsets.astype(np.float32), steps
