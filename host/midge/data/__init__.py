@@ -2,6 +2,17 @@
 
 from midge.data.dataset import Dataset
 from midge.data.read import read_inputs, read_training
+from midge.data.recordings import read_recordings
+from midge.data.takes import Recordings, Take
 from midge.data.targets import CLASSIFICATION, REGRESSION
 
-__all__ = ["CLASSIFICATION", "REGRESSION", "Dataset", "read_inputs", "read_training"]
+__all__ = [
+    "CLASSIFICATION",
+    "REGRESSION",
+    "Dataset",
+    "Recordings",
+    "Take",
+    "read_inputs",
+    "read_recordings",
+    "read_training",
+]

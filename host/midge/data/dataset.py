@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from midge.data.takes import Recordings
 from midge.data.targets import choose_targets
 from midge.errors import MidgeError
 
@@ -23,8 +24,11 @@ class Dataset:
     task: str | None = None  # "classification" or "regression"
     soft: np.ndarray | None = None  # (rows, labels) probabilities, of which `y` is the likeliest
     groups: np.ndarray | None = None  # the recording of each row; validation must not split one
+    starts: np.ndarray | None = None  # where in that take each row begins; negative if it was padded
+    recordings: Recordings | None = None  # `groups` indexes its takes
     window: int | None = None  # samples in one row
     rate: float | None = None  # samples a second
+    kept: np.ndarray | None = None  # for each row of a table, whether it is in `x`
     notes: tuple[str, ...] = ()  # what was used, dropped and skipped
 
     def __len__(self) -> int:

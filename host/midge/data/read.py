@@ -1,16 +1,21 @@
-import csv
+"""The two ways in: data to train on, and data for a model that exists."""
+
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from midge.data.dataset import Dataset, as_inputs, as_targets
-from midge.data.targets import CLASSIFICATION, REGRESSION, match_labels
+from midge.data.arrays import matched_arrays, read_npy, training_arrays
+from midge.data.dataset import Dataset
+from midge.data.notes import opening
+from midge.data.recordings import read_recordings
+from midge.data.table import read_table
+from midge.data.tabular import Names, matched_table, training_table
+from midge.data.targets import REGRESSION
+from midge.data.windows import runs_as_takes, windows, with_model_labels, with_own_labels
 from midge.errors import MidgeError
 
-Names = str | Sequence[str] | None
+ARRAYS = (".npy", ".npz")
 
 
 def read_training(
@@ -21,8 +26,36 @@ def read_training(
     task: str | None = None,
     window: int | None = None,
 ) -> Dataset:
-    x, y, used, targets = _read(Path(path), _names(columns), _names(target), True)
-    return replace(Dataset.from_arrays(x, y, task), columns=used, targets=targets)
+    """Examples from a table, an .npz or a folder of recordings.
+
+    `target` and `columns` are column names, in a list or with commas between them.
+    """
+    if window is not None and window < 1:
+        raise MidgeError(f"--window must be at least 1, not {window}")
+    with opening(path) as source:
+        if _is_recordings(source):
+            if target or task == REGRESSION:
+                raise MidgeError(
+                    f"the labels of {source} are its folder or file names: leave out --target and --task"
+                )
+            names = [name.strip() for name in columns.split(",")] if isinstance(columns, str) else columns
+            return with_own_labels(
+                source, windows(source, read_recordings(source, columns=names or ()), window)
+            )
+        if source.suffix.lower() not in ARRAYS:
+            data = training_table(read_table(source), target, columns, task)
+        elif columns or target not in (None, "y"):
+            raise MidgeError(f"{source} has no named columns: leave out --columns and --target")
+        else:
+            data = training_arrays(source, task)
+        if window is None:
+            return data
+        if data.x.ndim == 2:
+            cut = with_own_labels(source, windows(source, runs_as_takes(source, data), window))
+            return replace(cut, targets=data.targets)
+        if data.x.ndim > 3 or data.x.shape[1] != window:
+            raise MidgeError(f"x in {source} has the shape {data.x.shape}, not (rows, {window}, channels)")
+        return replace(data, window=window)
 
 
 def read_inputs(
@@ -34,36 +67,48 @@ def read_inputs(
     window: int | None = None,
     rate: float | None = None,
     need_targets: bool = False,
+    skip_incomplete: bool = False,
+    size: int | None = None,
 ) -> Dataset:
-    x, y, used, names = _read(Path(path), tuple(columns), tuple(targets), need_targets)
-    data = Dataset(as_inputs(x, "x"), labels=tuple(labels), targets=names, columns=used)
-    if y is None:
-        return data
-    y = as_targets(y, len(x))
-    if labels:
-        return replace(data, y=match_labels(y[:, 0], labels), task=CLASSIFICATION)
-    return replace(data, y=y.astype(np.float32), task=REGRESSION)
+    """Inputs in the order, and at the rate, that a model takes; with `need_targets`, `y` in its terms too.
+
+    A row of a table with a missing cell is refused, unless `need_targets` or `skip_incomplete` is set: then
+    it is left out, named in `notes` and False in `kept`. `size`, the number of values in one input, tells
+    inputs from other columns when the model has no names for them.
+    """
+    with opening(path) as source:
+        is_array = source.suffix.lower() in ARRAYS
+        is_series = bool(window and (not is_array or _is_one_take(source, window, len(columns))))
+        if _is_recordings(source) or (is_series and (is_array or not (targets and need_targets))):
+            if not window:
+                raise MidgeError(
+                    f"{source} holds recordings, but the model was not trained on windows of them"
+                )
+            if need_targets and not labels:
+                raise MidgeError(f"{source} holds labelled recordings, but the model predicts numbers")
+            data = windows(source, read_recordings(source, columns=columns, rate=rate), window)
+            return with_model_labels(data, labels) if need_targets else replace(data, labels=tuple(labels))
+        if is_array:
+            data = matched_arrays(source, labels, need_targets, size)
+            data = replace(data, columns=tuple(columns), targets=tuple(targets))
+            is_series = bool(window and need_targets and data.x.shape[1:] == (len(columns),))
+        else:
+            table = read_table(source)
+            data = matched_table(table, columns, targets, labels, need_targets, skip_incomplete, size)
+        if is_series:
+            return with_model_labels(windows(source, runs_as_takes(source, data, rate), window), labels)
+        return replace(data, window=window, rate=rate)
 
 
-def _names(names: Names) -> tuple[str, ...]:
-    return tuple(names.split(",") if isinstance(names, str) else names or ())
+def _is_recordings(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() == ".wav"
 
 
-def _read(path: Path, columns: tuple, targets: tuple, need_targets: bool) -> tuple:
-    try:
-        if path.suffix == ".npy":
-            return np.load(path), None, (), ()
-        if path.suffix == ".npz":
-            with np.load(path) as arrays:
-                return arrays["x"], arrays["y"] if need_targets else None, (), ()
-        header, *rows = csv.reader(path.read_text().splitlines())
-        cells = np.array(rows)
-        targets = targets or (tuple(header[-1:]) if need_targets else ())
-        columns = columns or tuple(name for name in header if name not in targets)
-        x = cells[:, [header.index(name) for name in columns]].astype(np.float32)
-        if not need_targets:
-            return x, None, columns, targets
-        y = cells[:, [header.index(name) for name in targets]]
-        return x, y if y[0, 0][0].isalpha() else y.astype(float), columns, targets
-    except (OSError, ValueError, KeyError, IndexError) as error:
-        raise MidgeError(f"cannot read {path}: {error}") from error
+def _is_one_take(path: Path, window: int, channels: int) -> bool:
+    """Whether an .npy holds samples in time, rather than rows that are windows already."""
+    if path.suffix.lower() != ".npy":
+        return False
+    shape = read_npy(path).shape
+    return len(shape) == 1 or (
+        len(shape) == 2 and shape[1] == (channels or shape[1]) and shape[1] < window * max(channels, 1)
+    )

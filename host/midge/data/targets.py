@@ -44,8 +44,14 @@ def choose_targets(values: np.ndarray, task: str | None, what: str, names: Seque
 
 
 def match_labels(values: np.ndarray, labels: Sequence[str]) -> np.ndarray:
-    """The index in a model's `labels` of each value, or -1."""
-    names, inverse = _distinct(values)
+    """The index in a model's `labels` of each value, or -1. Several columns are the labels' probabilities."""
+    if values.shape[1] > 1:
+        if values.shape[1] != len(labels) or values.dtype.kind in "UO":
+            raise MidgeError(
+                f"the targets have {values.shape[1]} columns but the model has {len(labels)} labels"
+            )
+        return values.argmax(axis=1)
+    names, inverse = _distinct(values[:, 0])
     index = {_spelt_as_number(label): i for i, label in enumerate(labels)}
     index |= {fold(label): i for i, label in enumerate(labels)}
     index |= {label: i for i, label in enumerate(labels)}

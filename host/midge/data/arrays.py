@@ -1,0 +1,94 @@
+"""NumPy's .npy and .npz files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from midge.data import limits
+from midge.data.dataset import Dataset, as_inputs, as_targets
+from midge.data.notes import counted, listed, one_line
+from midge.data.targets import CLASSIFICATION, REGRESSION, match_labels
+from midge.errors import MidgeError
+
+
+def read_npy(path: Path) -> np.ndarray:
+    limits.check_size(path, limits.MAX_ARRAY_BYTES)
+    with _reading(path), path.open("rb") as file:
+        return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def training_arrays(path: Path, task: str | None) -> Dataset:
+    x, y = _read(path, need_targets=True)
+    with _naming(path):
+        data = Dataset.from_arrays(x, y, task)
+    shape = "x".join(map(str, data.x.shape[1:]))
+    return replace(data, notes=(f"used {counted(len(data), 'row')} of {shape} {data.x.dtype.name} inputs",))
+
+
+def matched_arrays(path: Path, labels: Sequence[str], need_targets: bool, size: int | None) -> Dataset:
+    x, y = _read(path, need_targets)
+    if size and x.size == size and x.shape[:1] != (1,):  # one input, saved without an axis for the rows
+        x = x[None]
+    with _naming(path):
+        data = Dataset(as_inputs(x, "x"), labels=tuple(labels))
+        if y is None:
+            return data
+        values = as_targets(y, len(data))
+        if not labels:
+            if values.dtype.kind in "UO":
+                raise MidgeError("y holds text, but the model predicts numbers")
+            return replace(data, y=values.astype(np.float32), task=REGRESSION)
+        indices = match_labels(values, labels)
+        if indices.min() < 0:
+            row = int(indices.argmin())
+            raise MidgeError(
+                f"y[{row}] is {listed(values[row].tolist())!r}, not one of the model's labels ({listed(labels)})"
+            )
+        return replace(data, y=indices, task=CLASSIFICATION)
+
+
+def _read(path: Path, need_targets: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    if path.suffix.lower() == ".npy":
+        if need_targets:
+            raise MidgeError(
+                f"{path} holds inputs alone: save them with their targets, as np.savez(FILE, x=x, y=y)"
+            )
+        return read_npy(path), None
+    with _reading(path):
+        limits.check_unpacked_size(path, limits.MAX_ARRAY_BYTES)
+        with np.load(path, allow_pickle=False) as archive:
+            names = {name.lower(): name for name in sorted(archive.files)}
+            if len(names) == 1 and not need_targets:
+                names["x"] = archive.files[0]
+            for name in ("x", "y") if need_targets else ("x",):
+                if name not in names:
+                    raise MidgeError(
+                        f"{path} has no array named {name} (it has {listed(archive.files) or 'none'}): "
+                        "save it as np.savez(FILE, x=x, y=y)"
+                    )
+            return np.asarray(archive[names["x"]]), archive[names["y"]] if need_targets else None
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (MidgeError, PermissionError):
+        raise
+    except Exception as error:  # NumPy passes on whatever zipfile, zlib and its header's parser raise
+        if "Object arrays" in str(error):
+            raise MidgeError(
+                f"{path} holds Python objects, which are unsafe to load: save them with astype(float) or astype(str)"
+            ) from error
+        raise MidgeError(f"{path} is cut short, damaged or not a NumPy file ({one_line(error)})") from error
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MidgeError as error:
+        raise MidgeError(f"{path}: {error}") from error

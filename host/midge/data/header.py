@@ -1,0 +1,129 @@
+"""Where a table starts: below any title, with or without a row of names."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from midge.data.cells import DATE, MEASURE, MISSING, NUMBER, TEXT, kind_of, tidy
+from midge.data.roles import TARGET_NAMES, names_row_numbers
+
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[-=: ]+|[%°$€£].{0,2}|units?|text|(?:[kmµμcnh]?(?:g|m|s|l|v|a|w|hz|pa))(?:/\w{1,3})?[²³]?"
+    r"|ppm|lux|deg\w*|dps|rpm|eur|usd|pcs",
+    re.I,
+)
+
+
+class Layout(NamedTuple):
+    names: list[str] | None
+    title: int  # rows above the names
+    start: int  # the first row of data
+    width: int
+    shortest: int  # a row with fewer cells has lost some
+
+
+def find_layout(rows: list[list[str]]) -> Layout:
+    """`rows` are a table's first rows, without the empty ones."""
+    body = rows[len(rows) // 2 :]
+    width = Counter(map(_extent, reversed(body))).most_common(1)[0][0]
+    widest = max(map(_extent, rows))
+    rows = [[tidy(cell) for cell in row[:widest]] + [""] * (widest - len(row)) for row in rows]
+    kinds = [_usual_kind(column) for column in zip(*rows[len(rows) // 2 :], strict=True)]
+    typed = [i for i, kind in enumerate(kinds) if kind in (NUMBER, MEASURE, DATE)]
+    filled = sum(kind != MISSING for kind in kinds)
+    is_data = [_is_data(row, kinds, typed, filled) for row in rows]
+    # A line of export details may look like data; three in a row are data.
+    first = next((i for i in range(len(rows)) if all(is_data[i : i + 3])), len(rows))
+
+    header = _best_header(rows, first if typed else min(first + 1, len(rows)), kinds, filled)
+    if header is None and first < len(rows) and _numbers_are_names(rows[first], rows[first + 1 :]):
+        header = first
+    if header is None:
+        start = next((i for i, row in enumerate(rows[:first]) if not _is_title(row, typed, filled)), first)
+        return Layout(None, start, start, max(map(_extent, rows[start:]), default=width), width)
+
+    start = header + 1
+    if start < len(rows) and is_units(rows[start]):
+        start += 1
+    names = rows[header][: _extent(rows[header])]
+    names[0] = names[0].lstrip("# ") or names[0]
+    if len(names) == width - 1 and _has_row_names(names, rows[start:]):
+        names.insert(0, "")
+    elif len(names) == width - 1 and kinds[width - 1] != NUMBER:
+        names.append("")
+    return Layout(names, header, start, len(names), min(width, len(names)))
+
+
+def _extent(row: list[str]) -> int:
+    return next((i for i in range(len(row), 0, -1) if row[i - 1].strip()), 0)
+
+
+def _usual_kind(cells: tuple[str, ...]) -> str:
+    kinds = Counter(map(kind_of, cells))
+    return (
+        max((NUMBER, MEASURE, DATE, TEXT), key=kinds.__getitem__) if kinds[MISSING] < len(cells) else MISSING
+    )
+
+
+def _is_data(row: list[str], kinds: list[str], typed: list[int], filled: int) -> bool:
+    if not typed:
+        return 2 * sum(map(bool, row)) > filled
+    fitting = sum(kind_of(row[i]) == kinds[i] for i in typed)
+    gaps = sum(kind_of(row[i]) == MISSING for i in typed)
+    return 2 * fitting > len(typed) - gaps and 2 * sum(map(bool, row)) >= filled and not row[0].endswith(":")
+
+
+def _is_title(row: list[str], typed: list[int], filled: int) -> bool:
+    cells = [cell for cell in row if cell]
+    sparse = 2 * len(cells) <= filled or not any(kind_of(row[i]) == NUMBER for i in typed)
+    return kind_of(cells[0]) != NUMBER and (sparse or cells[0].endswith(":"))
+
+
+def is_units(row: list[str]) -> bool:
+    cells = [cell for cell in row if cell]
+    units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
+    return 2 * units >= len(cells) and not any(kind_of(cell) in (NUMBER, DATE) for cell in cells)
+
+
+def _best_header(rows: list[list[str]], end: int, kinds: list[str], filled: int) -> int | None:
+    """The row above `end` with the most words that are not values of their columns; the lowest of equals."""
+    values = [
+        set(column) for column in zip(*(row for row in rows[end:] if row not in rows[:end]), strict=True)
+    ]
+    numeric = [i for i, kind in enumerate(kinds) if kind in (NUMBER, MEASURE)]
+    best, most = None, filled // 2 + 1
+    for index, row in enumerate(rows[:end]):
+        if best is not None and (row == rows[best] or (index == best + 1 and is_units(row))):
+            continue
+        if 2 * sum(kind_of(row[i]) == kinds[i] for i in numeric) > len(numeric):
+            continue
+        words = sum(
+            bool(cell) and kind_of(cell) != NUMBER and not (values and cell in values[i])
+            for i, cell in enumerate(row)
+        )
+        if words + (not row[0] and words > 0) >= most:  # pandas leaves the row numbers unnamed
+            best, most = index, words
+    return best
+
+
+def _numbers_are_names(row: list[str], below: list[list[str]]) -> bool:
+    """Whether the row is like pandas' "0,1,2,3" or a spectrum's "400,410,420,class"."""
+    if any(cell.lower() in TARGET_NAMES and all(cell != r[i] for r in below) for i, cell in enumerate(row)):
+        return True
+    numbers = [cell for cell in row if kind_of(cell) == NUMBER]
+    if len(numbers) < 2 or numbers != [str(i) for i in range(len(numbers))]:
+        return False
+    fractions = any(kind_of(c) == NUMBER and not c.lstrip("-").isdigit() for r in below[:5] for c in r)
+    return len(numbers) >= 4 or (fractions and len(numbers) > 2) or _has_lone_word(row, below)
+
+
+def _has_lone_word(row: list[str], below: list[list[str]]) -> bool:
+    return any(kind_of(cell) == TEXT and all(cell != r[i] for r in below) for i, cell in enumerate(row))
+
+
+def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
+    """R writes a name before each row and nothing above them in the header."""
+    first = [row[0] for row in rows]
+    numbered = all(cell.isdecimal() for cell in first)
+    worded = all(kind_of(cell) == TEXT for cell in first)
+    return len(set(first)) == len(first) and (numbered or worded) and not names_row_numbers(names[0])

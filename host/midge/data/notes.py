@@ -1,0 +1,41 @@
+"""Wording that messages and notes share."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from midge.errors import MidgeError
+
+SHOWN = 8
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[object], shown: int = SHOWN) -> str:
+    rest = f" and {len(items) - shown:,} more" if len(items) > shown else ""
+    return ", ".join(clipped(str(item), 200) for item in items[:shown]) + rest
+
+
+def quoted(text: str) -> str:
+    return repr(clipped(text, 40))
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[:length] + "..."
+
+
+def one_line(error: Exception) -> str:
+    return clipped(" ".join(str(error).split()), 120) or type(error).__name__
+
+
+@contextmanager
+def opening(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Report a file that is missing or cannot be read, there or anywhere in the block."""
+    try:
+        os.stat(path)
+        yield Path(path)
+    except OSError as error:
+        raise MidgeError(f"cannot read {error.filename or path}: {error.strerror}") from error
