@@ -1,0 +1,6 @@
+"""Real MicroPython on four machines: `unix`, `armhf`, `rp2040` and `rv32`. See docs/testing.md."""
+
+from rig.cost import measure
+from rig.errors import DeviceError
+
+__all__ = ["DeviceError", "measure"]
