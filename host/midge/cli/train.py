@@ -1,0 +1,89 @@
+import argparse
+from typing import Any
+
+
+def add_commands(commands: Any) -> None:
+    parser = commands.add_parser(
+        "train", help="train a network on data, and save it as a model", argument_default=argparse.SUPPRESS
+    )
+    parser.set_defaults(run=_run)
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a table, an .npz with x and y, or a folder of recordings")
+    add("-o", "--output", required=True, metavar="MODEL.npz", help="where to save the model")
+    add("--report", nargs="?", const="", metavar="FILE.html", help="write a report; default: MODEL.html")
+    add("--seed", type=int, metavar="N", help="default: 0")
+
+    add = parser.add_argument_group("data").add_argument
+    add(
+        "--target", action="append", metavar="COLUMN", help="the column to predict; repeat it or list several"
+    )
+    add("--columns", metavar="A,B,...", help="the input columns; default: all that hold measurements")
+    add("--task", choices=["classification", "regression"], help="default: judged by the target")
+    add("--window", type=int, metavar="N", help="samples in one input, where DATA is recordings")
+    add("--shape", type=_sizes, metavar="H,W,C", help="one input's rows, columns and channels")
+    add("--validation", type=float, metavar="SHARE", help="default: 0.1, or 0 with under 50 rows")
+
+    add = parser.add_argument_group("network").add_argument
+    add("--hidden", type=_sizes, metavar="32,16", help="units in each hidden layer, or none; default: 32")
+    add(
+        "--cnn",
+        type=_sizes,
+        nargs="?",
+        const=True,
+        metavar="8,16,24",
+        help="convolutions, and their channels",
+    )
+    add("--activation", choices=["relu", "sigmoid", "tanh"], help="default: relu")
+    add("--batch-norm", action="store_true", help="normalise each hidden layer")
+    add("--dropout", type=float, metavar="SHARE", help="after each hidden layer; default: 0")
+    add("--input-dropout", type=float, metavar="SHARE", help="of the inputs")
+
+    add = parser.add_argument_group("training", "Defaults follow from the data and the network.").add_argument
+    add("--epochs", type=int, metavar="N", help="passes over the data, at most")
+    add("--batch-size", type=int, metavar="N", help="rows in one step")
+    add("--optimiser", "--optimizer", choices=["adamw", "muon", "sgd"])
+    add("--rate", "--learning-rate", type=float, metavar="R", help="the peak learning rate")
+    add("--schedule", choices=["linear", "cosine", "step", "constant"], help="how the rate falls")
+    add("--weight-decay", type=float, metavar="D")
+    add("--patience", type=int, metavar="N", help="stop after N worse epochs; 0 never stops early")
+    add("--loss", choices=["cross-entropy", "squared"], help="for classes; default: cross-entropy")
+    add("--label-smoothing", type=float, metavar="SHARE", help="default: 0.05 with three or more classes")
+    add("--class-weights", type=_weights, metavar="balanced|LABEL=W,...", help="how much each class counts")
+    add("--teacher", metavar="MODEL.npz", help="a classifier to distil")
+    add("--temperature", type=float, metavar="T", help="softens the teacher's answers; default: 2")
+
+    add = parser.add_argument_group("device").add_argument
+    add("--input-type", choices=list("BbHhf"), help="the array type of the input; default: the data's")
+    add("--bits", type=int, choices=[8, 16], help="default: 8 where accuracy allows")
+    add(
+        "--fine-tune", action=argparse.BooleanOptionalAction, help="default: if 8 bits lose over half a point"
+    )
+
+
+def _sizes(text: str) -> list[int]:
+    try:
+        return [] if text.lower() == "none" else [int(size) for size in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of whole numbers such as 32,16") from None
+
+
+def _weights(text: str) -> str | dict[str, float]:
+    try:
+        pairs = (pair.rsplit("=", 1) for pair in text.split(","))
+        return text if text == "balanced" else {label.strip(): float(weight) for label, weight in pairs}
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither balanced nor like idle=1,fall=5") from None
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from os.path import splitext
+
+    from midge.commands.train import train
+
+    options = {name: value for name, value in vars(arguments).items() if name != "run"}
+    if len(options.get("target", ())) == 1:
+        options["target"] = options["target"][0]
+    if options.get("report") == "":
+        options["report"] = splitext(arguments.output)[0] + ".html"
+    train(**options, progress=True, log=lambda line: print(line, flush=True))
+    print("Saved", " and ".join(options[name] for name in ("output", "report") if name in options))

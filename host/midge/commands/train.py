@@ -1,0 +1,172 @@
+"""Train a network on data, and make a model of it."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from midge.commands import train_summary
+from midge.commands.train_quantise import quantise_run, sample_rows
+from midge.data import Dataset, read_training
+from midge.data.targets import match_labels
+from midge.graph import Graph
+from midge.graph.structure import require
+from midge.integer import INPUT_TYPES
+from midge.model import Model, load
+from midge.model.score import Score, float_outputs, score
+from midge.nn.activations import softmax
+from midge.nn.fitting import History
+from midge.nn.options import Options
+from midge.nn.trainer import Trainer, every_class
+
+File = str | os.PathLike[str]
+Names = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Training:
+    """A model, and how it came about. The scores are on the validation rows, or on all if there are none."""
+
+    model: Model
+    data: Dataset
+    validation_rows: np.ndarray  # indices into `data`
+    history: History
+    float_score: Score
+    device_score: Score
+    fine_tuned: bool
+    snapshots: list[tuple[int, Graph]]  # (epoch, float graph), kept for a report on one or two inputs
+
+
+def train(
+    data: File | Dataset | tuple[ArrayLike, ArrayLike],
+    output: File | None = None,
+    *,
+    target: Names = None,
+    columns: Names = None,
+    task: str | None = None,
+    window: int | None = None,
+    input_type: str | None = None,
+    bits: int | None = None,
+    fine_tune: bool | None = None,
+    teacher: Model | File | None = None,
+    report: File | None = None,
+    progress: bool = False,
+    log: Callable[[str], object] = lambda line: None,
+    **options: Any,
+) -> Training:
+    """Train on a file, a folder, a Dataset or arrays `(x, y)`, and save the model to `output` if given.
+
+    `options` are the fields of `midge.nn.Options`, such as `hidden`, `network`, `epochs` and `seed`.
+    `log` is told what was read, chosen and reached. After one epoch, Ctrl-C keeps the best model so far.
+    """
+    chosen = Options(**options)
+    require(bits in (None, 8, 16), f"--bits must be 8 or 16, not {bits!r}")
+    require(not (fine_tune and bits == 16), "--fine-tune prepares a network for 8 bits: drop --bits 16")
+    _check_outputs({"model": output, "report": report}, {"data": data, "teacher": teacher})
+    data = _with_input_type(_read(data, target, columns, task, window), input_type)
+    trainer = Trainer(data, chosen, None if teacher is None else _taught(teacher, data))
+    for line in (*data.notes, *train_summary.before(trainer)):
+        log(line)
+
+    run = trainer.train(progress, snapshots=report is not None and data.x[0].size <= 2)
+    floats = trainer.graph(run.network)
+    model, fine_tuned = quantise_run(trainer, run, bits, fine_tune)
+    if output is not None:
+        model.save(output)
+
+    assert data.y is not None
+    held_out = trainer.validation_rows
+    rows = held_out if len(held_out) else sample_rows(len(data))
+    x, y, classifier = data.x[rows], data.y[rows], bool(data.labels)
+    scores = (
+        score(every_class(floats(x)) if classifier else floats(x), y, classifier),
+        score(model.run(x).outputs, y, classifier),
+    )
+    for line in train_summary.after(trainer, run, model, *scores, fine_tuned):
+        log(line)
+    if report is not None:
+        from midge.report import write_report
+
+        losses = {"training": run.history.training, "validation": run.history.validation}
+        name = Path(output or report).stem
+        write_report(
+            report,
+            model,
+            x,
+            y,
+            name=name,
+            losses=losses,
+            snapshots=run.snapshots,
+            held_out=bool(len(held_out)),
+        )
+    return Training(model, data, held_out, run.history, *scores, fine_tuned, run.snapshots)
+
+
+def _check_outputs(outputs: dict[str, File | None], inputs: dict[str, object]) -> None:
+    """Refuse now what would destroy an input, or fail only after all the training."""
+    taken = {role: Path(file) for role, file in inputs.items() if isinstance(file, str | os.PathLike)}
+    for role, file in outputs.items():
+        if file is None:
+            continue
+        path = Path(file)
+        for other, used in taken.items():
+            same = path.resolve() == used.resolve() or (
+                path.exists() and used.exists() and path.samefile(used)
+            )
+            require(not same, f"the {role} would overwrite the {other}, {path}: choose another name")
+        require(not path.is_dir(), f"cannot write the {role} to {path}, which is a folder: name a file")
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        require(folder.is_dir() and os.access(folder, os.W_OK), f"cannot write {path}: no access to {folder}")
+        taken[role] = path
+
+
+def _read(
+    data: File | Dataset | tuple[ArrayLike, ArrayLike],
+    target: Names,
+    columns: Names,
+    task: str | None,
+    window: int | None,
+) -> Dataset:
+    if isinstance(data, str | os.PathLike):
+        return read_training(data, target=target, columns=columns, task=task, window=window)
+    require(not (target or columns or window), "target, columns and window apply only to a file or a folder")
+    if isinstance(data, Dataset):
+        require(task in (None, data.task), f"the dataset's task is {data.task}, not {task}")
+        return data
+    require(isinstance(data, tuple) and len(data) == 2, "data must be a path, a Dataset or a pair (x, y)")
+    return Dataset.from_arrays(*data, task)
+
+
+def _with_input_type(data: Dataset, input_type: str | None) -> Dataset:
+    if input_type is None:
+        return data
+    require(input_type in INPUT_TYPES, f"--input-type must be one of {', '.join(INPUT_TYPES)}")
+    with np.errstate(invalid="ignore"):
+        x = data.x.astype(INPUT_TYPES[input_type])
+    lost = data.x[x != data.x][:1].sum()
+    require(not lost, f"--input-type {input_type} is {x.dtype}, which cannot hold the data's {lost:g}")
+    return replace(data, x=x)
+
+
+def _taught(teacher: Model | File, data: Dataset) -> np.ndarray:
+    """A teacher's probability of each of the data's labels, one row an example."""
+    teacher = teacher if isinstance(teacher, Model) else load(teacher)
+    require(data.labels, "--teacher needs classes, but the task is regression: see --task")
+    require(teacher.labels, "the teacher is not a classifier")
+    order = match_labels(np.array(data.labels), teacher.labels)
+    require(order.min() >= 0, f"the teacher does not know the label {data.labels[order.argmin()]!r}")
+    x = data.x
+    if teacher.columns and data.columns:
+        missing = [name for name in teacher.columns if name not in data.columns]
+        require(not missing, f"the teacher needs columns that are not inputs here: {', '.join(missing)}")
+        x = x.reshape(len(x), -1, len(data.columns))[:, :, [data.columns.index(n) for n in teacher.columns]]
+    size = np.prod(teacher.graph.input_shape)
+    require(x[0].size == size, f"the teacher takes {size} values an input, but the data has {x[0].size}")
+    answers = float_outputs(teacher, x) if teacher.floats else teacher.run(x).outputs
+    if answers.min() < 0 or np.abs(answers.sum(1) - 1).max() > 0.1:  # An imported model may give logits.
+        answers = softmax(answers.T).T
+    return answers[:, order]

@@ -1,0 +1,58 @@
+"""From a trained network to a model, fine-tuning it where 8 bits would cost accuracy."""
+
+import numpy as np
+
+from midge.graph import Graph
+from midge.integer import Encode
+from midge.model import Model, make_model
+from midge.nn.trainer import Run, Trainer, every_class
+from midge.simulator.ops import levels
+
+_TOLERATED_LOSS = 0.005  # of accuracy
+_JUDGED_ROWS = 5_000
+
+
+def sample_rows(rows: int) -> np.ndarray:
+    """All rows, or enough of them to judge by."""
+    return np.sort(np.random.default_rng(0).permutation(rows)[:_JUDGED_ROWS])
+
+
+def quantise_run(trainer: Trainer, run: Run, bits: int | None, fine_tune: bool | None) -> tuple[Model, bool]:
+    """The model, and whether it was fine-tuned. With `fine_tune` None, that is tried if needed."""
+    data, floats = trainer.data, trainer.graph(run.network)
+    assert data.y is not None
+    rows = sample_rows(len(data))
+    x, y = data.x[rows], data.y[rows]
+
+    def quantised(graph: Graph, bits: int | None) -> Model:
+        fields = {name: getattr(data, name) for name in ("labels", "targets", "columns", "window", "rate")}
+        return make_model(graph, data.x, input_type=data.input_type, y=data.y, bits=bits, **fields)
+
+    def loss(model: Model) -> float:
+        return exact - float(np.mean(model.run(x).classes == y))
+
+    model = quantised(floats, bits)
+    if fine_tune is False or bits == 16 or run.history.interrupted or not (fine_tune or data.labels):
+        return model, False
+    if not fine_tune and not bits and model.bits == 8:  # The quantiser has found that 8 bits lose little.
+        return model, False
+    narrow = model if model.bits == 8 else quantised(floats, 8)
+    exact = float(np.mean(every_class(floats(x)).argmax(1) == y)) if data.labels else 0
+    if not fine_tune and loss(narrow) <= _TOLERATED_LOSS:
+        return model, False
+
+    graph = trainer.fine_tune(run, lambda raw: _as_read(narrow, raw))
+    if fine_tune:
+        return quantised(graph, bits), True
+    tuned = quantised(graph, 8)
+    # Unless 8 bits were asked for, they must now be about as good as the floats.
+    better = loss(tuned) < loss(narrow) if bits else loss(tuned) <= _TOLERATED_LOSS
+    return (tuned, True) if better else (model, False)
+
+
+def _as_read(model: Model, x: np.ndarray) -> np.ndarray:
+    """Raw inputs after the model's own rounding and clipping."""
+    encode = model.graph.nodes[0].op
+    assert isinstance(encode, Encode)
+    stored = levels(encode, x.reshape(-1, *model.graph.input_shape)).clip(encode.low, encode.high)
+    return (stored * 2.0**-encode.exponent).astype(np.float32)

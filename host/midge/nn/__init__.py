@@ -1,0 +1,59 @@
+"""The trainer: layers, losses and optimisers in NumPy. A trained network becomes a float graph."""
+
+from midge.nn.activations import ReLU, Sigmoid, Softmax, Tanh
+from midge.nn.containers import Residual, Sequential
+from midge.nn.convolutions import Conv1D, Conv2D, Depthwise1D, Depthwise2D
+from midge.nn.dense import Dense, Flatten
+from midge.nn.fitting import Examples, History, Plan, fit
+from midge.nn.layer import Layer
+from midge.nn.losses import CrossEntropy, Distillation, KLDivergence, Loss, SquaredError
+from midge.nn.network import Network
+from midge.nn.optimisers import SGD, AdamW, Muon
+from midge.nn.options import Options
+from midge.nn.pooling import (
+    AveragePool1D,
+    AveragePool2D,
+    GlobalAveragePool,
+    GlobalMaxPool,
+    MaxPool1D,
+    MaxPool2D,
+)
+from midge.nn.regularisers import BatchNorm, Dropout
+
+__all__ = [
+    "AdamW",
+    "AveragePool1D",
+    "AveragePool2D",
+    "BatchNorm",
+    "Conv1D",
+    "Conv2D",
+    "CrossEntropy",
+    "Dense",
+    "Depthwise1D",
+    "Depthwise2D",
+    "Distillation",
+    "Dropout",
+    "Examples",
+    "Flatten",
+    "GlobalAveragePool",
+    "GlobalMaxPool",
+    "History",
+    "KLDivergence",
+    "Layer",
+    "Loss",
+    "MaxPool1D",
+    "MaxPool2D",
+    "Muon",
+    "Network",
+    "Options",
+    "Plan",
+    "ReLU",
+    "Residual",
+    "SGD",
+    "Sequential",
+    "Sigmoid",
+    "Softmax",
+    "SquaredError",
+    "Tanh",
+    "fit",
+]

@@ -1,0 +1,106 @@
+"""Layers made of other layers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from midge import graph
+from midge.errors import MidgeError
+from midge.graph import Node, Shape
+from midge.graph.structure import require
+from midge.nn.dense import Dense
+from midge.nn.layer import Layer, Parameter
+
+
+class Sequential(Layer):
+    """Layers in order.
+
+    Shapes are checked here if the input's is known, from `input_shape` (rows, columns, channels) or from a
+    first Dense layer, and otherwise as soon as the network meets its data.
+    """
+
+    def __init__(self, *layers: Layer, input_shape: Shape | None = None) -> None:
+        for layer in layers:
+            require(isinstance(layer, Layer), f"{layer!r} is not a layer; write one as in ReLU()")
+        self.layers, self.declared_shape = layers, input_shape
+        if input_shape:
+            self.build(input_shape, np.random.default_rng(0))
+        elif layers and isinstance(layers[0], Dense) and layers[0].inputs:
+            self.build((1, 1, layers[0].inputs), np.random.default_rng(0))
+
+    def __repr__(self) -> str:
+        return f"Sequential({', '.join(map(repr, self.layers))})"
+
+    def create(self, shape: Shape, random: np.random.Generator) -> Shape:
+        source = "the input"  # the last layer that set the shape
+        for number, layer in enumerate(self.layers, 1):
+            try:
+                output = layer.build(shape, random)
+            except MidgeError as error:
+                raise MidgeError(f"layer {number}, {layer}, cannot follow {source}: {error}") from None
+            if output != shape or layer.parameters():
+                source = f"layer {number}, {layer}"
+            shape = output
+        return shape
+
+    def parameters(self) -> list[Parameter]:
+        return [parameter for layer in self.leaves() for parameter in layer.parameters()]
+
+    def leaves(self) -> Iterator[Layer]:
+        for layer in self.layers:
+            yield from layer.leaves()
+
+    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
+        for layer in self.layers:
+            x = layer.forward(x, training)
+        return x
+
+    def backward(self, gradient: np.ndarray) -> np.ndarray:
+        for layer in reversed(self.layers):
+            gradient = layer.backward(gradient)
+            if not layer.passes_gradient:
+                break
+        return gradient
+
+    def emit(self, nodes: list[Node]) -> None:
+        for layer in self.layers:
+            layer.emit(nodes)
+
+
+class Residual(Layer):
+    """The input plus what `layers` make of it. `shortcut` changes the input's shape where they do."""
+
+    def __init__(self, *layers: Layer, shortcut: Layer | None = None) -> None:
+        self.body, self.shortcut = Sequential(*layers), shortcut or Sequential()
+
+    def __repr__(self) -> str:
+        return f"Residual({', '.join(map(repr, self.body.layers))})"
+
+    def create(self, shape: Shape, random: np.random.Generator) -> Shape:
+        output, skipped = self.body.build(shape, random), self.shortcut.build(shape, random)
+        require(output == skipped, f"its layers give {output}, which cannot be added to {skipped}")
+        return output
+
+    def parameters(self) -> list[Parameter]:
+        return self.body.parameters() + self.shortcut.parameters()
+
+    def leaves(self) -> Iterator[Layer]:
+        yield from self.body.leaves()
+        yield from self.shortcut.leaves()
+
+    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
+        return self.body.forward(x, training) + self.shortcut.forward(x, training)
+
+    def backward(self, gradient: np.ndarray) -> np.ndarray:
+        return self.body.backward(gradient) + self.shortcut.backward(gradient)
+
+    def emit(self, nodes: list[Node]) -> None:
+        source, ends = len(nodes), []
+        for branch in (self.body, self.shortcut):
+            start = len(nodes)
+            branch.emit(nodes)
+            for index in range(start, len(nodes)):
+                inputs = tuple(source if value == start else value for value in nodes[index].inputs)
+                nodes[index] = Node(nodes[index].op, inputs)
+            ends.append(len(nodes) if len(nodes) > start else source)
+        nodes.append(Node(graph.Add(), tuple(ends)))

@@ -1,0 +1,122 @@
+"""The training loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from midge.errors import MidgeError
+from midge.nn.losses import Loss
+from midge.nn.network import Network
+from midge.nn.optimisers import Optimiser
+from midge.nn.schedules import SCHEDULES, Schedule
+
+_WARM_UP = 0.03  # of all steps
+_AS_GOOD = (
+    1.03  # A later epoch is kept if its loss is within this of the lowest: it has a lower rate behind it.
+)
+_DIVERGED = 100  # times the loss before training
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Scaled inputs (one flat row each), their targets, and how much each counts."""
+
+    x: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Examples":
+        return Examples(
+            self.x[rows], self.targets[rows], None if self.weights is None else self.weights[rows]
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to train. A run ends early once its validation loss has worsened for `patience` epochs."""
+
+    optimiser: type[Optimiser]
+    epochs: int
+    batch_size: int
+    rate: float
+    weight_decay: float = 0
+    schedule: Schedule = SCHEDULES["linear"]
+    patience: int | None = None
+
+
+@dataclass
+class History:
+    """Mean losses, one an epoch. `kept` is the epoch, from 1, whose weights the network ends with."""
+
+    training: list[float] = field(default_factory=list)
+    validation: list[float] = field(default_factory=list)
+    kept: int = 0
+    interrupted: bool = False
+
+    def has_worsened(self, patience: int) -> bool:
+        """One lucky epoch must not end a run that is still improving, so the trend has to agree."""
+        if len(self.validation) < max(self.kept, patience) + patience:
+            return False
+        return sum(self.validation[-patience:]) > sum(self.validation[-2 * patience : -patience])
+
+
+def mean_loss(network: Network, loss: Loss, examples: Examples) -> float:
+    return float(np.average(loss.values(network(examples.x).T, examples.targets.T), weights=examples.weights))
+
+
+def backpropagate(network: Network, loss: Loss, batch: Examples) -> np.ndarray:
+    """Set the network's gradients to those of the batch's mean loss, and return its outputs."""
+    outputs = network.forward(batch.x, training=True)
+    gradient = loss.gradient(outputs, batch.targets.T)
+    gradient *= 1 / len(batch) if batch.weights is None else batch.weights / len(batch)
+    network.backward(gradient)
+    return outputs
+
+
+def fit(
+    network: Network,
+    loss: Loss,
+    training: Examples,
+    validation: Examples | None,
+    plan: Plan,
+    random: np.random.Generator,
+    on_epoch: Callable[[History], None] = lambda history: None,
+) -> History:
+    """Train a network in place, and leave it with its best weights. After one epoch, Ctrl-C only stops it."""
+    optimiser = plan.optimiser(network, plan.weight_decay)
+    batches = -(-len(training) // plan.batch_size)
+    steps = plan.epochs * batches
+    history, lowest, best = History(), np.inf, network.state.copy()
+    limit = _DIVERGED * max(mean_loss(network, loss, training[:64]), 1)
+    try:
+        with np.errstate(all="ignore"):
+            for epoch in range(1, plan.epochs + 1):
+                order, outputs = random.permutation(len(training)), []
+                for batch in range(batches):
+                    rows = order[batch * len(order) // batches : (batch + 1) * len(order) // batches]
+                    outputs.append(backpropagate(network, loss, training[rows]))
+                    warmth = min(1, (optimiser.steps + 1) / (_WARM_UP * steps))
+                    optimiser.step(plan.rate * warmth * plan.schedule(optimiser.steps / steps))
+                losses = loss.values(np.hstack(outputs), training.targets[order].T)
+                weights = None if training.weights is None else training.weights[order]
+                history.training.append(float(np.average(losses, weights=weights)))
+                if not (history.training[-1] < limit and np.isfinite(network.state).all()):
+                    raise MidgeError(f"training diverged in epoch {epoch}: lower --rate from {plan.rate:g}")
+                if validation:
+                    history.validation.append(mean_loss(network, loss, validation))
+                score = (history.validation or history.training)[-1]
+                if score <= lowest * _AS_GOOD or epoch == 1 or (epoch == plan.epochs and not validation):
+                    lowest, best, history.kept = min(lowest, score), network.state.copy(), epoch
+                on_epoch(history)
+                if plan.patience and history.has_worsened(plan.patience):
+                    break
+    except KeyboardInterrupt:
+        if not history.kept:
+            raise
+        history.interrupted = True
+    network.state[:] = best
+    return history

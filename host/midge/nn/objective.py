@@ -1,0 +1,99 @@
+"""What a network is trained to give, and how its outputs become answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from midge import graph
+from midge.data import Dataset
+from midge.data.targets import match_labels
+from midge.graph.structure import require
+from midge.nn.activations import ReLU, Sigmoid, Softmax, Tanh, softmax
+from midge.nn.layer import Layer
+from midge.nn.losses import CrossEntropy, Distillation, KLDivergence, Loss, SquaredError
+from midge.nn.options import Options
+from midge.nn.scaling import moments
+
+SMOOTHING = 0.05  # for three or more classes
+# Where a regression's targets are put if its network ends in a bounded function.
+_RANGES: dict[type, tuple[float, float]] = {Sigmoid: (0.1, 0.9), Tanh: (-0.8, 0.8), ReLU: (0.5, 3.5)}
+
+
+@dataclass(frozen=True)
+class Objective:
+    loss: Loss
+    targets: np.ndarray  # one row an example
+    weights: np.ndarray | None = None
+    head: graph.Op | None = None  # follows the trained layers at inference
+
+
+def output_count(data: Dataset) -> int:
+    """Two classes share one sigmoid unit."""
+    assert data.y is not None
+    return (1 if len(data.labels) == 2 else len(data.labels)) if data.labels else data.y.shape[1]
+
+
+def regression(data: Dataset, options: Options, last: Layer, outputs: int) -> Objective:
+    assert data.y is not None
+    wanted = output_count(data)
+    require(outputs == wanted, f"the network ends in {outputs} outputs, but there are {wanted} targets")
+    for unsuitable, name in (
+        (options.class_weights, "--class-weights"),
+        (options.label_smoothing, "--label-smoothing"),
+        (options.loss == "cross-entropy", "cross-entropy"),
+        (isinstance(last, Softmax), "a network that ends in Softmax"),
+    ):
+        require(not unsuitable, f"{name} needs classes, but the task is regression: see --task")
+    shift, scale = moments(data.y)
+    if type(last) in _RANGES:
+        low, high = _RANGES[type(last)]
+        span = np.ptp(data.y.astype(np.float64), axis=0)
+        scale = np.where(span > 0, span / (high - low), scale)
+        shift = data.y.min(0) - low * scale
+    head = graph.Affine(scale.astype(np.float32), shift.astype(np.float32))
+    return Objective(SquaredError(), ((data.y - shift) / scale).astype(np.float32), head=head)
+
+
+def classification(data: Dataset, options: Options, outputs: int, taught: np.ndarray | None) -> Objective:
+    """For a network that gives logits. `taught` is a teacher's probabilities, one row an example."""
+    assert data.y is not None
+    classes = len(data.labels)
+    suits = outputs in (classes, output_count(data))
+    require(suits, f"the network ends in {outputs} outputs, but there are {classes} classes")
+    loss: Loss = CrossEntropy() if data.soft is None else KLDivergence()
+    targets = np.eye(classes, dtype=np.float32)[data.y] if data.soft is None else data.soft
+    smoothing = options.label_smoothing
+    if smoothing is None:
+        smoothing = SMOOTHING if classes > 2 and data.soft is None and taught is None else 0
+    targets = (targets * (1 - smoothing) + smoothing / classes)[:, -outputs:]
+    weights = _example_weights(data, options.class_weights)
+    if options.loss == "squared":
+        require(taught is None, "a teacher needs --loss cross-entropy")
+        return Objective(SquaredError(), targets, weights)
+    if taught is not None:
+        softened = softmax(np.log(taught.T.clip(1e-30)) / options.temperature).T.astype(np.float32)
+        loss, targets = Distillation(options.temperature), np.hstack([targets, softened[:, -outputs:]])
+    return Objective(loss, targets, weights, probability_layer(outputs).op())
+
+
+def probability_layer(outputs: int) -> Layer:
+    return Sigmoid() if outputs == 1 else Softmax()
+
+
+def _example_weights(data: Dataset, chosen: str | Mapping[str, float] | None) -> np.ndarray | None:
+    assert data.y is not None
+    if chosen is None:
+        return None
+    if isinstance(chosen, str):
+        require(chosen == "balanced", f"--class-weights must be balanced or LABEL=WEIGHT,..., not {chosen!r}")
+        weights = 1 / np.bincount(data.y, minlength=len(data.labels)).clip(1)
+    else:
+        weights = np.ones(len(data.labels))
+        for label, weight in chosen.items():
+            index = match_labels(np.array([str(label)]), data.labels)[0]
+            require(index >= 0, f"--class-weights names {label!r}, which is not one of {data.labels[:20]}")
+            require(0 < weight < np.inf, f"the weight of class {label!r} must be above 0, not {weight}")
+            weights[index] = weight
+    each = weights[data.y]
+    return (each / each.mean()).astype(np.float32)

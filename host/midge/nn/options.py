@@ -1,0 +1,71 @@
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+from midge.graph.structure import require
+from midge.nn.activations import ACTIVATIONS
+from midge.nn.containers import Sequential
+from midge.nn.optimisers import OPTIMISERS
+from midge.nn.schedules import SCHEDULES, Schedule
+
+MAX_LAYERS = 100
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a user may choose about training. None leaves the choice to the trainer."""
+
+    network: Sequential | None = None
+    hidden: Sequence[int] | None = None
+    cnn: Sequence[int] | bool | None = None  # channels of each convolution, or True for the usual ones
+    shape: Sequence[int] | None = None
+    activation: str = "relu"
+    batch_norm: bool = False
+    dropout: float = 0
+    input_dropout: float | None = None
+    optimiser: str | None = None
+    rate: float | None = None
+    schedule: str | Schedule = "linear"
+    weight_decay: float | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    validation: float | None = None
+    patience: int | None = None
+    loss: str | None = None
+    label_smoothing: float | None = None
+    class_weights: str | Mapping[str, float] | None = None
+    temperature: float = 2
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("hidden", "cnn", "shape"):
+            sizes = getattr(self, name)
+            if sizes is not None and not isinstance(sizes, bool):
+                whole = isinstance(sizes, Sequence) and all(isinstance(n, Integral) and n > 0 for n in sizes)
+                self._check(name, whole, "a list of whole numbers above 0")
+                require(len(sizes) <= MAX_LAYERS, f"--{name} takes at most {MAX_LAYERS} numbers")
+        for name, least in (("epochs", 1), ("batch_size", 1), ("patience", 0), ("seed", 0)):
+            value = getattr(self, name)
+            valid = value is None or (isinstance(value, Integral) and int(value) >= least)
+            self._check(name, valid, f"a whole number, at least {least}")
+        for name in ("dropout", "input_dropout", "validation", "label_smoothing"):
+            self._check(name, 0 <= (getattr(self, name) or 0) < 1, "at least 0 and below 1")
+        self._check("rate", self.rate is None or 0 < self.rate < math.inf, "above 0")
+        self._check("temperature", 0 < self.temperature < math.inf, "above 0")
+        self._check("weight_decay", 0 <= (self.weight_decay or 0) < math.inf, "at least 0")
+        self._choice("activation", ACTIVATIONS)
+        self._choice("optimiser", OPTIMISERS)
+        self._choice("loss", ("cross-entropy", "squared"))
+        if not callable(self.schedule):
+            self._choice("schedule", SCHEDULES)
+        if self.network is not None:
+            require(isinstance(self.network, Sequential), "network must be a midge.nn.Sequential")
+            shaped = self.hidden or self.cnn or self.batch_norm or self.dropout or self.activation != "relu"
+            require(not shaped, "a network sets its own layers: drop hidden, cnn and the other layer options")
+
+    def _check(self, name: str, valid: bool, wanted: str) -> None:
+        require(valid, f"--{name.replace('_', '-')} must be {wanted}, not {getattr(self, name)!r}")
+
+    def _choice(self, name: str, choices: Collection[str]) -> None:
+        self._check(name, getattr(self, name) in (None, *choices), f"one of {', '.join(choices)}")

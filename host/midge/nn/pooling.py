@@ -1,0 +1,90 @@
+import numpy as np
+
+from midge import graph
+from midge.graph import Shape, Window
+from midge.graph.structure import require
+from midge.nn.layer import Layer
+from midge.nn.sliding import Padding, Pair, Sliding, along_time
+
+
+class _Pool2D(Sliding):
+    """The stride is the size unless given. Padding never counts towards a result."""
+
+    def __init__(self, size: Pair, stride: Pair | None = None, padding: Padding = "valid") -> None:
+        super().__init__(size, size if stride is None else stride, padding)
+
+    def create(self, shape: Shape, random: np.random.Generator) -> Shape:
+        output = self.place(shape, shape[2])
+        self.counts = self.window.counts(shape)[:, :, None].astype(np.float32)
+        require(self.counts.all(), "its padding must be narrower than its window")
+        return output
+
+
+class _Pool1D(_Pool2D):
+    def __init__(self, size: int, stride: int | None = None, padding: Padding = "valid") -> None:
+        super().__init__((1, size), (1, size if stride is None else stride), along_time(padding))
+
+
+class MaxPool2D(_Pool2D):
+    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
+        self.x = self.patches(x, -np.inf)
+        self.y = np.maximum.reduce(self.x)
+        return self.y
+
+    def backward(self, gradient: np.ndarray) -> np.ndarray:
+        chosen = self.x == self.y
+        taken = chosen[0].copy()
+        for tap in chosen[1:]:  # Of equal values, the first gets the gradient.
+            tap &= ~taken
+            taken |= tap
+        return self.gather(chosen * gradient)
+
+    def op(self) -> graph.Op:
+        return graph.MaxPool(self.window)
+
+
+class AveragePool2D(_Pool2D):
+    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
+        return self.patches(x).sum(0) / self.counts
+
+    def backward(self, gradient: np.ndarray) -> np.ndarray:
+        return self.gather(np.broadcast_to(gradient / self.counts, (len(self.taps), *gradient.shape)))
+
+    def op(self) -> graph.Op:
+        return graph.AveragePool(self.window)
+
+
+class MaxPool1D(_Pool1D, MaxPool2D):
+    pass
+
+
+class AveragePool1D(_Pool1D, AveragePool2D):
+    pass
+
+
+class GlobalMaxPool(MaxPool2D):
+    """Each channel's largest value."""
+
+    def __init__(self) -> None:
+        super().__init__(1)
+
+    def create(self, shape: Shape, random: np.random.Generator) -> Shape:
+        self.size = shape[:2]
+        return super().create(shape, random)
+
+
+class GlobalAveragePool(Layer):
+    """Each channel's mean."""
+
+    def create(self, shape: Shape, random: np.random.Generator) -> Shape:
+        return 1, 1, shape[2]
+
+    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
+        return x.mean((1, 2), keepdims=True)
+
+    def backward(self, gradient: np.ndarray) -> np.ndarray:
+        rows, columns, channels = self.input_shape
+        return np.broadcast_to(gradient / (rows * columns), (channels, rows, columns, gradient.shape[3]))
+
+    def op(self) -> graph.Op:
+        return graph.AveragePool(Window(self.input_shape[:2]))

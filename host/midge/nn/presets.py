@@ -1,0 +1,101 @@
+"""The networks that options can ask for, and the shape in which they see an input."""
+
+from collections.abc import Sequence
+from math import isqrt, prod
+
+from midge.data import Dataset
+from midge.graph import Shape
+from midge.graph.structure import require
+from midge.nn.activations import ACTIVATIONS
+from midge.nn.convolutions import Conv1D, Conv2D, Depthwise1D
+from midge.nn.dense import Dense
+from midge.nn.layer import Layer
+from midge.nn.options import Options
+from midge.nn.pooling import GlobalAveragePool, MaxPool1D
+from midge.nn.regularisers import BatchNorm, Dropout
+from midge.nn.sliding import Sliding
+
+HIDDEN = (32,)
+IMAGE_CHANNELS = (8, 16, 24)
+SERIES_CHANNELS = (16, 32)
+
+
+def wants_cnn(data: Dataset, options: Options) -> bool:
+    """Windows of recordings get a CNN unless `hidden` alone is given."""
+    if options.cnn is None:
+        return bool(data.window) and options.hidden is None and options.network is None
+    return bool(options.cnn)
+
+
+def input_shape(data: Dataset, options: Options) -> Shape:
+    """One input as (rows, columns, channels)."""
+    size = data.x[0].size
+    found = (data.window, size // data.window) if data.window else data.x.shape[1:]
+    given = tuple(options.shape or (options.network and options.network.declared_shape) or found)
+    require(prod(given) == size, f"the shape {given} holds {prod(given)} values, but an input has {size}")
+    require(len(given) <= 3, f"an input has the shape {given}: give rows, columns and channels with --shape")
+    if len(given) == 3:
+        return given[0], given[1], given[2]
+    leaves = options.network.leaves() if options.network else ()
+    sliding = next((layer for layer in leaves if isinstance(layer, Sliding)), None)
+    if len(given) == 1:
+        if not (sliding or wants_cnn(data, options)):
+            return 1, 1, size
+        side = isqrt(size)
+        given = (side, side) if side * side == size else (size, 1)
+        if isinstance(sliding, Conv1D | Depthwise1D):
+            given = size, 1
+    if sliding:
+        series = isinstance(sliding, Conv1D | Depthwise1D) or sliding.size[0] == 1
+    else:
+        series = bool(data.window) or given[0] >= 2 * given[1]
+    return (1, given[0], given[1]) if series else (given[0], given[1], 1)
+
+
+def make_layers(data: Dataset, options: Options, shape: Shape, outputs: int) -> list[Layer]:
+    if options.network:
+        return list(options.network.layers)
+    layers: list[Layer] = []
+    hidden = HIDDEN if options.hidden is None else options.hidden
+    if wants_cnn(data, options):
+        channels = options.cnn if isinstance(options.cnn, Sequence) else None
+        if shape[0] == 1:
+            layers = _series_layers(shape[1], channels or SERIES_CHANNELS, options)
+        else:
+            layers = _image_layers(min(shape[:2]), channels or IMAGE_CHANNELS, options)
+        hidden = options.hidden or ()
+    for size in hidden:
+        layers += [Dense(None, size), *_after_sum(options)]
+    return [*layers, Dense(None, outputs)]
+
+
+def _after_sum(options: Options) -> list[Layer]:
+    norm: list[Layer] = [BatchNorm()] if options.batch_norm else []
+    return [
+        *norm,
+        ACTIVATIONS[options.activation](),
+        *([Dropout(options.dropout)] if options.dropout else []),
+    ]
+
+
+def _image_layers(side: int, channels: Sequence[int], options: Options) -> list[Layer]:
+    """3x3 convolutions that halve the image while what follows has room."""
+    layers: list[Layer] = []
+    for index, count in enumerate(channels):
+        needed = 2 * (len(channels) - index)  # for this and the later ones to leave 2x2
+        stride = 2 if (side - 1) // 2 >= needed else 1
+        layers += [Conv2D(None, count, 3, stride, "valid" if side > 3 else "same"), *_after_sum(options)]
+        side = (side - 3) // stride + 1 if side > 3 else side
+    return layers
+
+
+def _series_layers(length: int, channels: Sequence[int], options: Options) -> list[Layer]:
+    """Convolutions of five taps with pooling between them, then the mean over time."""
+    layers: list[Layer] = []
+    for index, count in enumerate(channels):
+        if index and length >= 16:
+            layers.append(MaxPool1D(2))
+            length //= 2
+        layers += [Conv1D(None, count, 5, padding="valid" if length >= 8 else "same"), *_after_sum(options)]
+        length -= 4 if length >= 8 else 0
+    return [*layers, GlobalAveragePool()]

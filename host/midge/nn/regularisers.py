@@ -1,0 +1,102 @@
+"""Layers that matter only in training. Export folds them away."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from midge import graph
+from midge.graph import Node, Shape
+from midge.graph.structure import require
+from midge.nn.layer import Layer, Parameter
+
+
+class Dropout(Layer):
+    """Srivastava et al. 2014. The rate is rounded to a 256th, since a random byte is cheap."""
+
+    def __init__(self, rate: float = 0.5) -> None:
+        require(0 <= rate < 1, f"dropout must be at least 0 and below 1, not {rate}")
+        self.threshold = min(round(rate * 256), 255)
+
+    def create(self, shape: Shape, random: np.random.Generator) -> Shape:
+        self.random = random.spawn(1)[0]
+        return shape
+
+    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
+        if not training:
+            return x
+        draws = self.random.bit_generator.random_raw(x.size // 8 + 1).view(np.uint8)
+        self.mask = np.empty_like(x)
+        self.mask.ravel("K")[:] = draws[: x.size] >= self.threshold
+        self.mask *= 256 / (256 - self.threshold)
+        return x * self.mask
+
+    def backward(self, gradient: np.ndarray) -> np.ndarray:
+        return gradient * self.mask
+
+    def emit(self, nodes: list[Node]) -> None:
+        pass
+
+
+class BatchNorm(Layer):
+    """Ioffe and Szegedy 2015, over each channel."""
+
+    def __init__(self, *, momentum: float = 0.1, epsilon: float = 1e-5) -> None:
+        self.momentum, self.epsilon = momentum, epsilon
+
+    def create(self, shape: Shape, random: np.random.Generator) -> Shape:
+        self.scale, self.shift = Parameter(np.ones(shape[2])), Parameter(np.zeros(shape[2]))
+        self.mean = Parameter(np.zeros(shape[2]), trained=False)
+        self.variance = Parameter(np.ones(shape[2]), trained=False)
+        return shape
+
+    def parameters(self) -> list[Parameter]:
+        return [self.scale, self.shift, self.mean, self.variance]
+
+    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
+        flat = x.reshape(len(x), -1)
+        if not training:
+            affine = self.op()
+            return (flat * affine.scale[:, None] + affine.shift[:, None]).reshape(x.shape)
+        count = flat.shape[1]
+        mean = np.einsum("cn->c", flat) / count
+        self.centred = flat - mean[:, None]
+        variance = np.vecdot(self.centred, self.centred) / count
+        self.inverse = (variance + self.epsilon) ** -0.5
+        self.mean.value += self.momentum * (mean - self.mean.value)
+        self.variance.value += self.momentum * (variance * count / max(count - 1, 1) - self.variance.value)
+        y = self.centred * (self.scale.value * self.inverse)[:, None]
+        y += self.shift.value[:, None]
+        return y.reshape(x.shape)
+
+    def backward(self, gradient: np.ndarray) -> np.ndarray:
+        flat = gradient.reshape(len(gradient), -1)
+        count = flat.shape[1]
+        self.shift.gradient[:] = np.einsum("cn->c", flat)
+        self.scale.gradient[:] = np.vecdot(flat, self.centred) * self.inverse
+        result = self.centred * (self.scale.gradient * self.inverse / -count)[:, None]
+        result += flat
+        result -= (self.shift.gradient / count)[:, None]
+        result *= (self.scale.value * self.inverse)[:, None]
+        return result.reshape(gradient.shape)
+
+    def op(self) -> graph.Affine:
+        scale = self.scale.value / np.sqrt(self.variance.value + self.epsilon)
+        return graph.Affine(scale, self.shift.value - self.mean.value * scale)
+
+
+def fold_normalisation(nodes: list[Node]) -> list[Node]:
+    """Merge each Affine into the weights before it, unless another node also reads their result."""
+    readers = np.bincount([value for node in nodes for value in node.inputs])
+    folded: list[Node] = []
+    moved = [0]  # each old value's new number
+    for node in nodes:
+        op, source = node.op, moved[node.inputs[0]]
+        before = folded[source - 1].op if source and readers[node.inputs[0]] == 1 else None
+        if isinstance(op, graph.Affine) and isinstance(before, graph.Dense | graph.Conv | graph.Depthwise):
+            merged = replace(before, weights=before.weights * op.scale, bias=op.forward(before.bias))
+            folded[source - 1] = replace(folded[source - 1], op=merged)
+            moved.append(source)
+        else:
+            folded.append(replace(node, inputs=tuple(moved[value] for value in node.inputs)))
+            moved.append(len(folded))
+    return folded

@@ -1,0 +1,52 @@
+"""Raw units to numbers of about unit size, and back."""
+
+from math import prod
+
+import numpy as np
+
+from midge.graph import Affine
+
+_MANY = 16  # values an input: from here on, they may be pixels
+_SPARSE = 0.3  # share of zeros
+
+
+def is_sparse(x: np.ndarray) -> bool:
+    """Whether inputs are like ink on paper: many values, none negative, and often zero."""
+    return bool(x[0].size >= _MANY and x.min() >= 0 and np.count_nonzero(x) <= (1 - _SPARSE) * x.size)
+
+
+def input_scaling(x: np.ndarray, channels: int) -> Affine:
+    """Standardises each channel, except that sparse inputs keep their zeros, which a device skips."""
+    values = x.reshape(-1, channels)
+    if is_sparse(x):
+        top = values.max(0).astype(np.float64)
+        if _share_a_unit(top):
+            top[:] = top.max()
+        return _affine(1 / np.where(top > 0, top, 1), np.zeros(channels))
+    mean, spread = moments(values)
+    if channels >= _MANY and x.itemsize == 1 and _share_a_unit(np.ptp(values.astype(np.int16), axis=0)):
+        mean, spread = np.full(channels, mean.mean()), np.full(channels, np.sqrt(np.mean(spread**2)))
+    return _affine(1 / spread, -mean / spread)
+
+
+def _share_a_unit(spans: np.ndarray) -> bool:
+    """Pixels have one full scale, which many of them nearly reach."""
+    return bool(spans.any() and np.mean(spans[spans > 0] >= 0.75 * spans.max()) >= 0.25)
+
+
+def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation. A constant column has its own size for a deviation."""
+    mean, spread = values.mean(0, np.float64), values.std(0, np.float64)
+    constant = values.min(0) == values.max(0)
+    return mean, np.where(constant, np.maximum(np.abs(mean), 1), np.maximum(spread, 1e-30))
+
+
+def scaled(x: np.ndarray, scaling: Affine) -> np.ndarray:
+    """Inputs after scaling, one flat row each."""
+    values = x.reshape(-1, len(scaling.scale)) * scaling.scale
+    values += scaling.shift
+    return values.reshape(len(x), prod(x.shape[1:]))
+
+
+def _affine(scale: np.ndarray, shift: np.ndarray) -> Affine:
+    return Affine(scale.astype(np.float32), shift.astype(np.float32))

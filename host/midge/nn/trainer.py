@@ -1,0 +1,177 @@
+"""From a dataset and options to a trained float graph."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from math import prod
+
+import numpy as np
+from tqdm import tqdm
+
+from midge.data import Dataset
+from midge.graph import Graph
+from midge.graph.structure import require
+from midge.nn import objective
+from midge.nn.activations import Sigmoid, Softmax
+from midge.nn.containers import Sequential
+from midge.nn.fitting import Examples, History, Plan, fit, mean_loss
+from midge.nn.initialisation import initialise
+from midge.nn.network import Network
+from midge.nn.options import Options
+from midge.nn.presets import input_shape, make_layers
+from midge.nn.recipes import Recipe, recipes
+from midge.nn.regularisers import Dropout
+from midge.nn.rounding import rounding
+from midge.nn.scaling import input_scaling, is_sparse, scaled
+from midge.nn.splitting import validation_rows
+
+_NARROW = 8  # units: a hidden layer with fewer often starts where it cannot learn
+_STARTS, _TRIAL_STEPS, _TRIAL_ROWS = 16, 100, 256
+_SNAPSHOTS = 40
+
+
+@dataclass
+class Run:
+    """One network, trained by one plan."""
+
+    network: Network
+    plan: Plan
+    history: History = field(default_factory=History)
+    snapshots: list[tuple[int, Graph]] = field(default_factory=list)
+
+
+class Trainer:
+    """Splits and scales a dataset once, and trains networks on it."""
+
+    def __init__(self, data: Dataset, options: Options, taught: np.ndarray | None = None) -> None:
+        require(data.y is not None, "the data has inputs but no targets to learn")
+        require(len(data) > 1, "the data has a single row: training needs at least two")
+        self.data, self.options, self.random = data, options, np.random.default_rng(options.seed)
+        self.shape = input_shape(data, options)
+        self.layers = make_layers(data, options, self.shape, objective.output_count(data))
+        self.objective = self._choose_objective(taught)
+
+        self.validation_rows = validation_rows(data, options.validation, self.random)
+        self.training_rows = np.delete(np.arange(len(data)), self.validation_rows)
+        self.scaling = input_scaling(data.x, self.shape[2])
+        self.training, self.validation = self._examples(data.x)
+
+    def _examples(self, x: np.ndarray) -> list[Examples]:
+        examples = Examples(x, self.objective.targets, self.objective.weights)
+        parts = examples[self.training_rows], examples[self.validation_rows]
+        return [replace(part, x=scaled(part.x, self.scaling)) for part in parts]
+
+    def _choose_objective(self, taught: np.ndarray | None) -> objective.Objective:
+        shape = self.network(0).output_shape
+        require(shape[:2] == (1, 1), f"the network ends in the shape {shape}: add Dense or a global pooling")
+        if not self.data.labels:
+            return objective.regression(self.data, self.options, self.layers[-1], shape[2])
+        # Cross-entropy is exact and stable on logits, so the probabilities come after the trained layers.
+        if isinstance(self.layers[-1], Sigmoid | Softmax):
+            self.layers.pop()
+        if self.options.loss == "squared":
+            self.layers.append(objective.probability_layer(shape[2]))
+        return objective.classification(self.data, self.options, shape[2], taught)
+
+    def network(self, input_dropout: float) -> Network:
+        layers = ([Dropout(input_dropout)] if input_dropout else []) + deepcopy(self.layers)
+        return Network(Sequential(*layers), self.shape, int(self.random.integers(2**63)))
+
+    def graph(self, network: Network) -> Graph:
+        """The network from raw inputs to answers."""
+        return network.graph(self.scaling, self.objective.head)
+
+    def train(self, progress: bool = False, snapshots: bool = False) -> Run:
+        """Train by each recipe. A less regularised run is kept only if it is clearly better."""
+        first, *others = recipes(
+            self.network(0),
+            self.options,
+            len(self.training),
+            classifier=bool(self.data.labels),
+            validated=bool(self.validation),
+            sparse=is_sparse(self.data.x),
+        )
+        best = self._run(first, progress, snapshots)
+        for recipe in others:
+            if best.history.interrupted:
+                break
+            try:
+                run = self._run(recipe, progress, snapshots)
+            except KeyboardInterrupt:
+                best.history.interrupted = True
+                break
+            best.history.interrupted = run.history.interrupted
+            if self._clearly_better(run.network, best.network):
+                best = run
+        return best
+
+    def _run(self, recipe: Recipe, progress: bool, snapshots: bool) -> Run:
+        run = Run(self._start(recipe), recipe.plan)
+        wanted = set(np.geomspace(1, run.plan.epochs, _SNAPSHOTS).round().tolist() if snapshots else ())
+        with tqdm(
+            total=run.plan.epochs, unit="epoch", leave=False, disable=None if progress else True
+        ) as bar:
+
+            def on_epoch(history: History) -> None:
+                loss = (history.validation or history.training)[-1]
+                bar.set_postfix_str(f"loss {loss:.4g}", refresh=False)
+                bar.update()
+                if len(history.training) in wanted:
+                    run.snapshots.append((len(history.training), self.graph(run.network)))
+
+            loss = self.objective.loss
+            run.history = fit(
+                run.network, loss, self.training, self.validation, run.plan, self.random, on_epoch
+            )
+        if snapshots:
+            earlier = [snapshot for snapshot in run.snapshots if snapshot[0] < run.history.kept]
+            run.snapshots = [*earlier, (run.history.kept, self.graph(run.network))]
+        return run
+
+    def fine_tune(self, run: Run, read: Callable[[np.ndarray], np.ndarray]) -> Graph:
+        """Train on in 8-bit arithmetic. `read` gives raw inputs as a device rounds and clips them."""
+        training, validation = self._examples(read(self.data.x))
+        plan = replace(
+            run.plan, epochs=-(-len(run.history.training) // 3), rate=run.plan.rate / 5, patience=0
+        )
+        with rounding(run.network):
+            fit(run.network, self.objective.loss, training, validation, plan, self.random)
+        return self.graph(run.network)
+
+    def _start(self, recipe: Recipe) -> Network:
+        """A network ready to train. A narrow one is the best of several short trials."""
+        network = self._initialised(recipe)
+        hidden = [prod(layer.output_shape) for layer in network.weighted[:-1]]
+        if min(hidden, default=_NARROW) >= _NARROW:
+            return network
+        sample = self.training[self.random.permutation(len(self.training))[:_TRIAL_ROWS]]
+        plan = replace(recipe.plan, epochs=_TRIAL_STEPS, batch_size=len(sample), schedule=lambda _: 1)
+        trials = [network] + [self._initialised(recipe) for _ in range(_STARTS - 1)]
+        for trial in trials:
+            if fit(trial, self.objective.loss, sample, None, plan, self.random).interrupted:
+                raise KeyboardInterrupt
+        return min(trials, key=lambda trial: mean_loss(trial, self.objective.loss, sample))
+
+    def _initialised(self, recipe: Recipe) -> Network:
+        network = self.network(recipe.input_dropout)
+        initialise(network, self.training.x, self.random)
+        return network
+
+    def _clearly_better(self, network: Network, other: Network) -> bool:
+        """Whether its validation error is lower by more than chance explains, and by enough to matter."""
+        rows = self.validation
+        assert self.data.y is not None
+        if self.data.labels and self.data.soft is None:
+            x, y = self.data.x[self.validation_rows], self.data.y[self.validation_rows]
+            errors = [(every_class(self.graph(each)(x)).argmax(1) != y) * 1.0 for each in (other, network)]
+            least = 0.01
+        else:
+            errors = [self.objective.loss.values(each(rows.x).T, rows.targets.T) for each in (other, network)]
+            least = 0
+        gains = (errors[0] - errors[1]) * (1 if rows.weights is None else rows.weights)
+        return bool(gains.mean() > max(least, gains.std() / len(gains) ** 0.5))
+
+
+def every_class(probabilities: np.ndarray) -> np.ndarray:
+    """A classifier's outputs with one column a class. A single column is the second of two."""
+    return np.hstack([1 - probabilities, probabilities]) if probabilities.shape[1] == 1 else probabilities
