@@ -23,6 +23,11 @@ class Board:
     architecture: str | None = None  # None where models run as bytecode
     image_address: int = 0  # where a firmware image starts
 
+    @property
+    def filesystem_address(self) -> int:
+        # An ESP32's bootloader and settings take the first 64 KB.
+        return (0x10000 if self.port == "esp32" else self.image_address) + self.firmware_space
+
     def manifest(self, files: Iterable[str]) -> str:
         """A manifest.py that adds .mpy `files`, named from its own folder, to stock firmware."""
         stock = [line for line in self.stock_manifest.splitlines() if not line.startswith("#")]

@@ -1,0 +1,69 @@
+"""Build MicroPython with models frozen in."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from midge import boards
+from midge.device.connection import Say, quiet
+from midge.device.flashing.build import build, find_tree
+from midge.device.flashing.image import frozen_note
+from midge.device.main_file import read_main
+from midge.errors import MidgeError
+from midge.exporter import build_module
+from midge.files import write_whole
+from midge.model import Model, load
+
+File = str | os.PathLike[str]
+
+
+def firmware(
+    model: Model | File | Sequence[File],
+    *,
+    board: str,
+    micropython: File | None = None,
+    output: File | None = None,
+    name: str | None = None,
+    main: File | None = None,
+    bytecode: bool = False,
+    note: Say | None = None,
+) -> Path:
+    """Build an image with one model or several frozen in, and return its path.
+
+    `micropython` is a source tree, by default $MICROPY_DIR. `main` is a program to freeze as main.py.
+    """
+    chosen, say = boards.board(board), note or quiet
+    models = _by_name([model] if isinstance(model, Model | str | os.PathLike) else model, name)
+    files = {"main.py": read_main(Path(main))} if main else {}
+    tree = find_tree(chosen, micropython)
+    suffix = ".uf2" if chosen.port == "rp2" else ".bin"
+    path = Path(output or f"{'-'.join(models)}-{chosen.name}{suffix}")
+    if path.suffix.lower() != suffix:
+        raise MidgeError(f"an image for {chosen.name} is a {suffix} file: end the name {path} with that")
+
+    notes = []
+    for module_name, each in models.items():
+        module = build_module(each, None if bytecode else chosen.architecture, module_name)
+        if module.frozen_ram > chosen.heap:
+            say(f"warning: {module_name} may not fit in RAM: it needs {module.frozen_ram:,} bytes")
+        files[module_name + ".mpy"] = module.mpy
+        notes.append(frozen_note(module_name, module.checksum))
+    files["_midge_frozen.py"] = f"MODELS = {tuple(notes)!r}\n".encode()
+    say(f"building MicroPython for {chosen.name}; the first build takes a few minutes")
+    write_whole(path, build(tree, chosen, files))
+    return path
+
+
+def _by_name(sources: Sequence[Model | File], name: str | None) -> dict[str, Model]:
+    if not sources:
+        raise MidgeError("name at least one model to freeze")
+    if name and len(sources) > 1:
+        raise MidgeError("--name suits one model only: rename the files instead")
+    models = {}
+    for source in sources:
+        model = source if isinstance(source, Model) else load(source)
+        module_name = boards.module_name(None if isinstance(source, Model) else source, name)
+        if module_name in models:
+            raise MidgeError(f"two models would both be imported as {module_name}: rename one")
+        models[module_name] = model
+    return models

@@ -1,0 +1,11 @@
+from midge.device.connection import Connection
+from midge.device.ports import find_port
+from midge.device.repl import ReplConnection
+from midge.device.unix import UnixConnection
+
+
+def connect(port: str | None = None) -> Connection:
+    """A fresh interpreter on a serial port, at a pyserial URL, on "unix", or on the one board plugged in."""
+    if port and port.lower() == "unix":
+        return UnixConnection()
+    return ReplConnection(find_port() if port in (None, "auto") else str(port))

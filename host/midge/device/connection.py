@@ -1,0 +1,80 @@
+import ast
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from importlib import resources
+from typing import Any, Self
+
+from midge.errors import MidgeError
+
+END = b"\x04"  # follows a program's output, and again its traceback
+Listener = Callable[[bytes], object]
+Say = Callable[[str], object]
+
+
+def quiet(_: object) -> None:
+    pass
+
+
+class ConnectionLost(MidgeError):
+    """The board went silent or went away. It takes a `reconnect` to go on."""
+
+
+class BoardError(MidgeError):
+    """A program raised on the board. `exception` is its traceback's last line."""
+
+    def __init__(self, port: str, traceback: str) -> None:
+        self.exception = traceback.strip().splitlines()[-1]
+        super().__init__(f"MicroPython on {port} raised {self.exception}")
+
+
+class Connection(ABC):
+    """A MicroPython interpreter that runs what it is sent. Globals last until `restart`."""
+
+    def __init__(self, port: str) -> None:
+        self.port = port
+        self.needs_hard_reset = False  # as after starting a watchdog that cannot be stopped
+
+    def run(self, source: str, timeout: float | None = 20, listener: Listener | None = None) -> str:
+        """What a program prints within `timeout` seconds. A `listener` gets that instead, as it arrives."""
+        printed = bytearray()
+        traceback = self._execute(source, timeout, listener or printed.extend)
+        if traceback.strip():
+            raise BoardError(self.port, traceback.decode(errors="replace"))
+        return printed.decode(errors="replace")
+
+    def evaluate(self, expression: str, timeout: float | None = 20) -> Any:
+        """The value of an expression that gives a Python literal."""
+        # The marks set the value apart from whatever a timer or another thread prints.
+        printed = self.run(f"print('\\x1e%r\\x1e' % (({expression}),))", timeout)
+        try:
+            return ast.literal_eval(printed.split("\x1e")[1])
+        except (IndexError, SyntaxError, ValueError):
+            raise ConnectionLost(f"garbled reply from {self.port}: try another cable") from None
+
+    def define(self, program: str) -> None:
+        """Run one of the files in programs/, so that its functions can be called."""
+        source = (resources.files("midge.device") / "programs" / f"{program}.py").read_text("utf-8")
+        self.run(re.sub(r"(?m)^ *(#.*)?\n", "", source))
+
+    @abstractmethod
+    def _execute(self, source: str, timeout: float | None, listener: Listener) -> bytes:
+        """Run a program, and return its traceback, if any."""
+
+    @abstractmethod
+    def restart(self) -> None:
+        """Stop what is running, and start a fresh interpreter."""
+
+    @abstractmethod
+    def reconnect(self, patience: float = 10) -> None:
+        """Reach the interpreter again after a hang, a reset or a pulled cable."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Hand the board back to its own program."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

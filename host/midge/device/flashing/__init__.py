@@ -1,0 +1,1 @@
+"""Firmware images: building, fetching, checking and writing them."""

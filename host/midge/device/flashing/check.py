@@ -1,0 +1,29 @@
+from midge.device.connection import BoardError, Connection, Say
+from midge.device.filesystem import Filesystem
+from midge.device.flashing.image import Image
+from midge.device.shadows import confirm_import, listed_modules, shadowed
+from midge.device.target import Target, survey
+from midge.errors import MidgeError
+
+
+def check_flashed(connection: Connection, image: Image, say: Say) -> Target:
+    """Confirm that a board's frozen models are the image's, and that no file hides them."""
+    target = survey(connection)
+    files = Filesystem(connection, target)
+    if not files.space()[1]:
+        raise MidgeError(
+            "the image is written, but other data lies where its files go: flash again with --erase"
+        )
+    entries = set(connection.evaluate(f"os.listdir({target.home!r})"))
+    for name in sorted(listed_modules(connection) | set(image.models)):
+        for entry in [name, name + ".py", name + ".mpy"]:
+            if entry in entries and name in image.models:
+                raise MidgeError("the image is written, but " + shadowed(name, target.path(entry)))
+            if entry in entries and name not in ("boot", "main"):
+                say(f"warning: {target.path(entry)} may shadow the firmware's module {name}")
+    for name, checksum in image.models.items():
+        try:
+            confirm_import(connection, name, checksum)
+        except BoardError as error:
+            raise MidgeError(f"the image is written, but `import {name}` raised {error.exception}") from error
+    return target

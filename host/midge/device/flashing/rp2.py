@@ -1,0 +1,109 @@
+"""Writing a UF2 to the drive that an RP2 chip's bootloader presents."""
+
+import errno
+import os
+from pathlib import Path
+
+from midge.boards import Board
+from midge.device import ports
+from midge.device.connection import ConnectionLost, Say
+from midge.device.filesystem import Filesystem
+from midge.device.flashing import uf2
+from midge.device.flashing.image import Image
+from midge.device.repl import ReplConnection
+from midge.device.target import survey
+from midge.errors import MidgeError
+
+MOUNT_SECONDS = 15
+BOOT_SECONDS = 10
+_BOOTSEL = (
+    "hold BOOTSEL while you plug the board in, and if its drive is not mounted, mount it and use --drive"
+)
+
+
+def write(
+    image: Image, board: Board, port: str | None, drive: Path | None, erase: bool, say: Say
+) -> str | None:
+    """Flash the board, and return the port on which it comes back, if it does."""
+    if drive is None or (port and not ports.boot_chip(drive)):
+        drive = _find_drive(board, port, drive, erase, say)
+    chip = ports.boot_chip(drive)
+    if not chip:
+        raise MidgeError(f"{drive} is not the drive of an RP2 bootloader: {_BOOTSEL}")
+    if chip != board.chip:
+        raise MidgeError(f"the board at {drive} has {chip}, but the image is for {board.chip}: check --board")
+    others = set(ports.usb_ports())
+    say(f"writing to {drive}")
+    _copy(_with_blank_filesystem(image, board) if erase else image.content, drive)
+    if port and ("://" in port or port in others):
+        return port
+    fresh = ports.wait_for(lambda: set(ports.usb_ports(ports.RASPBERRY_PI)) - others, BOOT_SECONDS)
+    return fresh.pop() if len(fresh) == 1 else port
+
+
+def _find_drive(board: Board, port: str | None, drive: Path | None, erase: bool, say: Say) -> Path:
+    waiting = ports.boot_drives()
+    if not port and len(waiting) > 1:
+        raise MidgeError(
+            f"several boards are in the bootloader ({', '.join(map(str, waiting))}): use --drive"
+        )
+    if not port and waiting:
+        return waiting[0]
+    running = [port] if port else ports.usb_ports(ports.RASPBERRY_PI)
+    if not running:
+        raise MidgeError(f"no board found: {_BOOTSEL}")
+    _enter_bootloader(board, ports.only_port(running), erase)
+    say("waiting for the bootloader's drive")
+
+    def appeared() -> list[Path]:
+        return [
+            new
+            for new in ([drive] if drive else ports.boot_drives())
+            if ports.boot_chip(new) and new not in waiting
+        ]
+
+    if found := ports.wait_for(appeared, MOUNT_SECONDS):
+        return found[0]
+    raise MidgeError(
+        "the board is in its bootloader, but its drive has not appeared: mount it and use --drive"
+    )
+
+
+def _enter_bootloader(board: Board, port: str, erase: bool) -> None:
+    try:
+        connection = ReplConnection(port)
+    except ConnectionLost as error:
+        raise MidgeError(f"no MicroPython answers on {port}: {_BOOTSEL}") from error
+    with connection:
+        target = survey(connection)
+        if board.chip not in target.machine:
+            raise MidgeError(f"{port} is {target.machine}, but the image is for {board.chip}: check --board")
+        # Boards with one chip keep their files in different places, and firmware formats what won't mount.
+        block, total, _ = Filesystem(connection, target).space()
+        if not erase and block * total != board.filesystem and connection.evaluate("os.listdir('/')"):
+            raise MidgeError(
+                f"{target.machine} lays out flash differently from {board.name}, so its files would be lost: "
+                "check --board, or allow that with --erase"
+            )
+        connection.leave("import machine; machine.bootloader()")
+
+
+def _with_blank_filesystem(image: Image, board: Board) -> bytes:
+    """The image, with littlefs's two root blocks blanked so that the firmware formats afresh."""
+    family, pieces = uf2.unpack(image.content)
+    blank = {image.filesystem or board.filesystem_address: b"\xff" * 2 * uf2.SECTOR}
+    return uf2.pack(family, blank | pieces)
+
+
+def _copy(content: bytes, drive: Path) -> None:
+    written = False
+    try:
+        with (drive / "firmware.uf2").open("wb") as file:
+            file.write(content)
+            file.flush()
+            written = True
+            os.fsync(file.fileno())
+    except OSError as error:
+        # The drive vanishes the moment that the last block arrives.
+        if not written or error.errno == errno.ENOSPC:
+            raise MidgeError(f"cannot write to {drive} ({error.strerror}): {_BOOTSEL}") from error

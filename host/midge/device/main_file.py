@@ -1,0 +1,35 @@
+"""A user's main.py: the program that a board runs when it starts."""
+
+import ast
+from pathlib import Path
+
+from midge.device.connection import Say
+from midge.device.filesystem import Filesystem
+from midge.device.staging import staging_path
+from midge.errors import MidgeError
+
+
+def read_main(path: Path) -> bytes:
+    """The program as plain UTF-8: MicroPython rejects the byte-order mark that some editors add."""
+    try:
+        source = path.read_bytes().decode("utf-8-sig")
+        ast.parse(source)
+    except OSError as error:
+        raise MidgeError(f"cannot read {path}: {error.strerror}") from error
+    except (SyntaxError, ValueError) as error:
+        raise MidgeError(f"{path} is not a Python program in UTF-8: {error}") from error
+    return source.encode()
+
+
+def require_no_other_main(files: Filesystem, source: bytes) -> None:
+    path = files.target.path("main.py")
+    if files.exists(path) and not files.holds(path, source):
+        raise MidgeError("the board already has another main.py: overwrite it with --replace-main")
+
+
+def install_main(files: Filesystem, source: bytes, say: Say) -> None:
+    with staging_path(files, ".txt") as path:
+        files.require_room(len(source))
+        files.write(path, source)
+        files.rename(path, files.target.path("main.py"))
+    say("installed main.py")

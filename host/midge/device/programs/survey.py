@@ -1,0 +1,26 @@
+# Runs on the board: what it is, and how much room it has.
+# mypy: ignore-errors
+import gc
+import os
+import sys
+
+
+def survey(unix):
+    # On unix, "" is wherever the user happens to stand, so a model goes in the first lasting folder.
+    folders = [entry for entry in sys.path if entry != ".frozen" and (entry or not unix)]
+    try:
+        from binascii import a2b_base64, crc32  # noqa: F401
+
+        has_binascii = True
+    except ImportError:
+        has_binascii = False
+    gc.collect()
+    return {
+        "machine": getattr(sys.implementation, "_machine", sys.platform),
+        "platform": sys.platform,
+        "release": sys.implementation.version[:3],
+        "mpy": getattr(sys.implementation, "_mpy", 0),
+        "heap": gc.mem_free(),
+        "home": (folders[0] if folders else "") or os.getcwd(),
+        "has_binascii": has_binascii,
+    }

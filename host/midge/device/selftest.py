@@ -1,0 +1,68 @@
+"""Running stored inputs on a board, and comparing its answers with the simulator's."""
+
+from math import prod
+
+import numpy as np
+
+from midge.device.connection import Connection
+from midge.errors import MidgeError
+from midge.integer import INPUT_TYPES
+from midge.model import Model
+
+PATIENCE = 20  # seconds for any step, before the model's size is counted
+_LONGEST_WATCH = 8000  # ms; about the most that an RP2040's watchdog counts
+_INPUT_BYTES, _MACS = 32_000, 2_000_000  # what a self-test may send and compute, past its first input
+
+
+class WrongAnswer(MidgeError):
+    pass
+
+
+def stored_inputs(model: Model) -> np.ndarray:
+    size = prod(model.graph.input_shape)
+    stored = model.samples
+    if stored is None or not len(stored):
+        stored = np.random.default_rng(0).integers(0, 128, (4, size))
+    rows = stored.reshape(len(stored), size).astype(INPUT_TYPES[model.input_type])
+    return rows[: max(1, min(_INPUT_BYTES // rows[0].nbytes, _MACS // max(model.graph.macs, 1)))]
+
+
+class Trial:
+    """A module, imported and loaded on a fresh interpreter."""
+
+    def __init__(self, connection: Connection, model: Model, name: str, native: bool) -> None:
+        self.connection, self.model = connection, model
+        macs = model.graph.macs
+        # Generous for the slowest boards: 1 us a MAC as native code and 100 as bytecode.
+        self.timeout = PATIENCE + macs * (1e-6 if native else 1e-4)
+        self._watch = min(2000 + macs // 500, _LONGEST_WATCH) if native else 0
+        connection.define("watchdog")
+        connection.define("trial")
+        watch_load = _LONGEST_WATCH if native else 0
+        self.checksum, self.ram = connection.evaluate(f"guarded({watch_load}, load, {name!r})", self.timeout)
+
+    def feed(self, row: np.ndarray) -> None:
+        step = 512 // row.itemsize
+        for at in range(0, len(row), step):
+            self.connection.run(f"fill({at}, {self.model.input_type!r}, {row[at : at + step].tobytes()!r})")
+
+    def compare(self, checksum: int) -> int:
+        """Raise unless the board agrees bit for bit on each stored input, and return their number."""
+        if self.checksum != checksum:
+            raise WrongAnswer("the module that it imported has another checksum")
+        rows = stored_inputs(self.model)
+        wanted = self.model.run(rows)
+        for i, row in enumerate(rows):
+            self.feed(row)
+            scores, outputs, clipped, chosen = self.connection.evaluate(
+                f"guarded({self._watch}, answer)", self.timeout
+            )
+            best = np.flatnonzero(wanted.scores[i] == wanted.scores[i].max())
+            if not (
+                scores == wanted.scores[i].tolist()
+                and np.array_equal(np.frombuffer(outputs, "<f4"), wanted.outputs[i])
+                and clipped == wanted.clipped[i]
+                and (not self.model.labels or chosen in best)
+            ):
+                raise WrongAnswer(f"its answer to stored input {i + 1} differs from the simulator's")
+        return len(rows)

@@ -1,0 +1,141 @@
+"""Putting a model on a board under a temporary name, and proving it there."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from midge.device.connection import BoardError, Connection, ConnectionLost, Say, quiet
+from midge.device.filesystem import Filesystem
+from midge.device.selftest import Trial, WrongAnswer
+from midge.device.target import Target, survey
+from midge.errors import MidgeError
+from midge.exporter import Module, build_module
+from midge.model import Model
+
+_ATTEMPTS = 3
+RESET_SECONDS = 30  # for someone to press the button of a hung board that has no watchdog
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A module that passed its self-test, and is still loaded."""
+
+    module: Module
+    architecture: str | None
+    why_bytecode: str | None
+    trial: Trial
+    inputs: int  # how many were compared
+
+
+def persist(connection: Connection, job: Callable[[], T], say: Say) -> T:
+    """Run a job, and again from its start if the board drops out and comes back."""
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            return job()
+        except ConnectionLost as lost:
+            try:
+                connection.reconnect()
+            except ConnectionLost:
+                raise lost from None
+            say(f"the connection to {connection.port} failed; trying again")
+    return job()
+
+
+def prepare(connection: Connection, say: Say) -> Filesystem:
+    target = survey(connection)
+    target.require_mpy()
+    # A watchdog that main.py started outlives a soft reset, and would cut the copy short.
+    connection.needs_hard_reset = target.platform == "esp32"
+    connection.define("watchdog")
+    connection.run("unwatch()")
+    say(f"{connection.port}: {target}")
+    return Filesystem(connection, target)
+
+
+@contextmanager
+def staging_path(files: Filesystem, ending: str) -> Iterator[str]:
+    """A free temporary path, which is cleared again whatever happens."""
+    path = files.target.path(files.staging + ending)
+    files.remove(path)
+    try:
+        yield path
+    except ConnectionLost:
+        raise  # The next attempt clears it.
+    except BaseException:
+        with suppress(MidgeError):
+            refresh(files).remove(path)
+        raise
+    else:
+        files.connection.define("files")
+        files.remove(path)
+
+
+def refresh(files: Filesystem) -> Filesystem:
+    """Restart the interpreter. On an ESP32 nothing else frees the memory that native code was loaded into."""
+    files.connection.restart()
+    files.connection.define("files")
+    return files
+
+
+def stage(files: Filesystem, path: str, model: Model, name: str, bytecode: bool, say: Say) -> Staged:
+    """Leave at `path` a module that answers as the simulator does: native if that works, else bytecode."""
+    connection = files.connection
+    reason = "it was asked for" if bytecode else files.target.why_bytecode
+    while True:
+        architecture = None if reason else files.target.architecture
+        module = build_module(model, architecture, name)
+        _require_heap(files.target, module)
+        files.require_room(len(module.mpy))
+        say(f"copying {len(module.mpy):,} bytes of {architecture + ' code' if architecture else 'bytecode'}")
+        files.write(path, module.mpy, None if say is quiet else name)
+        connection.restart()
+        try:
+            trial = Trial(connection, model, files.staging, native=bool(architecture))
+            return Staged(module, architecture, reason, trial, trial.compare(module.checksum))
+        except (BoardError, WrongAnswer) as error:
+            fault = error.exception if isinstance(error, BoardError) else str(error)
+            if not architecture:
+                raise _failed(fault) from error
+        except ConnectionLost:
+            if not architecture:
+                raise
+            fault = "it hung or reset the board"
+        reason = f"native code failed its self-test: {fault}"
+        say(f"warning: {reason}; using bytecode instead")
+        _recover(connection, say)
+        connection.define("files")
+        files.remove(path)
+
+
+def _recover(connection: Connection, say: Say) -> None:
+    try:
+        connection.reconnect()
+    except ConnectionLost:
+        say("the board does not answer: press its reset button, or unplug it and plug it in again")
+        try:
+            connection.reconnect(RESET_SECONDS)
+        except ConnectionLost:
+            raise MidgeError(
+                f"the board on {connection.port} went silent in the self-test, and keeps its old files: "
+                "check its cable and reset it; if this happens again, use --bytecode"
+            ) from None
+
+
+def _require_heap(target: Target, module: Module) -> None:
+    if module.peak_ram > target.heap:
+        raise MidgeError(
+            f"the model needs {module.peak_ram:,} bytes of RAM and the board has {target.heap:,} free: "
+            "use a smaller model, or keep its weights in flash with `midge firmware`"
+        )
+
+
+def _failed(fault: str) -> MidgeError:
+    if fault.startswith("MemoryError"):
+        return MidgeError(
+            f"the board ran out of RAM for the model ({fault}): "
+            "use a smaller model, or keep its weights in flash with `midge firmware`"
+        )
+    return MidgeError(f"the model failed its self-test, so the board keeps its old files: {fault}")

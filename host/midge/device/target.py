@@ -1,0 +1,60 @@
+from dataclasses import dataclass
+
+from midge.device.connection import Connection
+from midge.device.ports import INSTALL_HINT
+from midge.errors import MidgeError
+
+# By MicroPython's number for each (py/persistentcode.h).
+_ARCHITECTURES = {
+    4: "armv6m",
+    5: "armv7m",
+    6: "armv7em",
+    7: "armv7emsp",
+    8: "armv7emdp",
+    10: "xtensawin",
+    11: "rv32imc",
+}
+_MPY_VERSION, _NATIVE_MINOR = 6, 3
+
+
+@dataclass(frozen=True)
+class Target:
+    """What an interpreter says of itself."""
+
+    machine: str
+    platform: str
+    release: tuple[int, int, int]
+    mpy: int  # sys.implementation._mpy
+    heap: int  # free bytes
+    home: str  # the folder that models go in
+    has_binascii: bool
+
+    def __str__(self) -> str:
+        return f"{self.machine}, MicroPython {'.'.join(map(str, self.release))}"
+
+    def path(self, name: str) -> str:
+        return f"{self.home.rstrip('/')}/{name}"
+
+    @property
+    def architecture(self) -> str | None:
+        """What to compile for, or None for bytecode."""
+        return None if self.why_bytecode else _ARCHITECTURES[self.mpy >> 10 & 15]
+
+    @property
+    def why_bytecode(self) -> str | None:
+        if not self.mpy >> 10 & 15:
+            return "this firmware loads no native code"
+        if self.mpy >> 10 & 15 not in _ARCHITECTURES:
+            return "Midge has no back end for this processor"
+        if self.mpy >> 8 & 3 != _NATIVE_MINOR:
+            return f"this firmware loads .mpy {_MPY_VERSION}.{self.mpy >> 8 & 3}, and native code needs 6.3"
+        return None
+
+    def require_mpy(self) -> None:
+        if self.mpy & 255 != _MPY_VERSION:
+            raise MidgeError(f"{self} cannot import .mpy version {_MPY_VERSION}: {INSTALL_HINT}")
+
+
+def survey(connection: Connection) -> Target:
+    connection.define("survey")
+    return Target(**connection.evaluate(f"survey({connection.port == 'unix'})"))

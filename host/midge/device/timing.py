@@ -1,0 +1,89 @@
+from dataclasses import dataclass
+from statistics import mean
+from typing import Any
+
+from midge.device.connection import Connection, Say
+from midge.device.selftest import Trial, stored_inputs
+from midge.device.staging import prepare, stage, staging_path
+from midge.model import Model
+
+_MICROSECONDS_AN_INPUT, _MOST_CALLS = 10_000, 1000
+
+
+@dataclass(frozen=True)
+class Call:
+    """One method, called from a MicroPython loop. The loop's own time is taken off."""
+
+    microseconds: float  # the mean over the stored inputs
+    slowest_microseconds: float  # on the slowest of them
+    cycles: int | None  # the mean, if the board tells its clock
+    allocated_bytes: int
+    runs_with_heap_locked: bool
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    board: str
+    architecture: str | None  # None for bytecode
+    hertz: int | None
+    inputs: int
+    file_bytes: int
+    ram_bytes: int  # the heap kept after import and load()
+    free_bytes: int  # the heap that is left then
+    calls: dict[str, Call]
+
+    def __str__(self) -> str:
+        clock = f", {self.hertz / 1e6:g} MHz" if self.hertz else ""
+        lines = [
+            f"board     {self.board}{clock}",
+            f"code      {self.architecture or 'bytecode'}, {self.file_bytes:,} bytes of flash",
+            f"RAM       {self.ram_bytes:,} bytes after load(), leaving {self.free_bytes:,}",
+        ]
+        for name, call in self.calls.items():
+            cycles = f" ({call.cycles:,} cycles)" if call.cycles else ""
+            locked = "runs" if call.runs_with_heap_locked else "fails"
+            lines.append(
+                f"{name:9} latency {call.microseconds:,.1f} us{cycles}; "
+                f"{call.slowest_microseconds:,.1f} us on the slowest of {self.inputs} inputs\n"
+                f"{'':9} allocates {call.allocated_bytes} bytes, and {locked} with the heap locked"
+            )
+        return "\n".join(lines)
+
+
+def measure(connection: Connection, model: Model, bytecode: bool, say: Say) -> Benchmark:
+    """Time a temporary copy of the model, so that what is installed stays as it is."""
+    files = prepare(connection, say)
+    with staging_path(files, ".mpy") as path:
+        staged = stage(files, path, model, files.staging, bytecode, say)
+        free = connection.evaluate("gc.collect(), gc.mem_free()")[1]
+        connection.define("timing")
+        hertz = connection.evaluate("clock()")
+        methods = ["predict", "classify"] if model.labels else ["predict"]
+        calls = _time_calls(staged.trial, methods, hertz)
+    size = len(staged.module.mpy)
+    return Benchmark(
+        str(files.target), staged.architecture, hertz, staged.inputs, size, staged.trial.ram, free, calls
+    )
+
+
+def _time_calls(trial: Trial, methods: list[str], hertz: int | None) -> dict[str, Call]:
+    def on_board(function: str, method: str, *more: int) -> Any:
+        arguments = ", ".join([f"model.{method}", "model.input", *map(str, more)])
+        return trial.connection.evaluate(f"{function}({arguments})", trial.timeout)
+
+    once = max(1, on_board("microseconds", methods[-1], 1))
+    count = max(1, min(_MICROSECONDS_AN_INPUT // once, _MOST_CALLS))
+    times: dict[str, list[float]] = {method: [] for method in methods}
+    for row in stored_inputs(trial.model):
+        trial.feed(row)
+        for method in methods:
+            times[method].append(on_board("microseconds", method, count) / count)
+    return {
+        method: Call(
+            round(mean(taken), 2),
+            round(max(taken), 2),
+            round(mean(taken) * hertz / 1e6) if hertz else None,
+            *on_board("allocation", method),
+        )
+        for method, taken in times.items()
+    }
