@@ -1,0 +1,139 @@
+"""Joins an exported program to its arrays, giving a function that checks its arguments and allocates nothing.
+
+Both kinds of program are bound the same way, and take their arrays in this order: those of the `inlets`, for
+which a call's arguments stand in; the float arrays that it writes, `outlets`; and all the other `arrays`.
+A program returns a whole number. A negative one calls `fail`; `result`, unless None, is returned in its place.
+"""
+
+from array import array
+from struct import calcsize, pack_into
+
+
+def zeros(typecode: str, size: int) -> array:
+    return array(typecode, bytes(size * calcsize(typecode)))
+
+
+class Inlet:
+    """An array for a program's argument, and the way into it for any other sequence of numbers."""
+
+    def __init__(self, typecode: str, size: int) -> None:
+        self.values = zeros(typecode, size)
+        self.typecode = typecode
+        self.size = size
+
+    def fill(self, x: array | None = None) -> None:
+        if len(self.values) != self.size:
+            raise ValueError("the input array was resized")
+        if x is None or x is self.values:
+            return
+        if len(x) != self.size:
+            raise ValueError("expected %d values, not %d" % (self.size, len(x)))
+        self.convert(x)
+
+    def convert(self, x: array) -> None:
+        whole = self.typecode != "f"
+        for index in range(self.size):
+            value = x[index]
+            self.values[index] = int(value) if whole and abs(value) < 65536 else 0 if whole else value
+            if whole and self.values[index] != value:
+                raise ValueError("array('%s') cannot hold %s" % (self.typecode, value))
+
+
+class BytecodeInlet(Inlet):
+    """Machine code reads a float array where it lies. Bytecode has to copy one without reading a float."""
+
+    def __init__(self, typecode: str, size: int) -> None:
+        super().__init__(typecode, size)
+        self.all = self[:]
+
+    def __getitem__(self, part: slice) -> slice:
+        # A stored slice copies an array without allocating, and `slice()` cannot be called.
+        return part
+
+    def convert(self, x: array) -> None:
+        if self.typecode == "f" and type(x) is array:
+            # Arrays do not tell their type, but only a float array takes 0.5.
+            try:
+                self.values[self.all] = x
+                x[0] = 0.5
+                x[self.all] = self.values
+                return
+            except (TypeError, ValueError):
+                pass
+        Inlet.convert(self, x)
+
+
+def admit_pair(inlets: tuple):
+    def admit(x: array | None = None, y: array | None = None) -> None:
+        if (x is None) != (y is None):
+            raise TypeError("give both x and y")
+        inlets[0].fill(x)
+        inlets[1].fill(y)
+
+    return admit
+
+
+def bind_native(program, inlets: tuple, outlets: tuple, arrays: tuple, admit, fail, result):
+    """For machine code, which reads the tuple by position, and calls `admit` for what it cannot read itself."""
+
+    class Bound(tuple):
+        run = program
+
+    state = [admit, fail, result, bytearray(12), str]
+    state += [inlet.size * calcsize(inlet.typecode) for inlet in inlets]
+    state += [inlet.values for inlet in inlets]
+    return Bound(tuple(state) + outlets + arrays).run
+
+
+def bind_bytecode(program, inlets: tuple, outlets: tuple, arrays: tuple, admit, fail, result):
+    """For a generator, whose frame is allocated once: a large function's would be, at every call."""
+    before, after, seen = [], [], []
+    for inlet in inlets:
+        seen.append(inlet.values)
+        if inlet.typecode == "f":
+            seen[-1] = zeros("H", 2 * inlet.size)
+            before.append(("%ds" % (4 * inlet.size), seen[-1], inlet.values))
+    for floats in outlets:
+        seen.append(zeros("H", 2 * len(floats)))
+        if floats:
+            after.append(("%ds" % (4 * len(floats)), floats, seen[-1]))
+    seen += arrays
+
+    def calls():
+        steps = program(*seen)
+        outcome = 0
+        while True:
+            yield outcome
+            for layout, target, source in before:
+                pack_into(layout, target, 0, source)
+            outcome = next(steps)
+            for layout, target, source in after:
+                pack_into(layout, target, 0, source)
+
+    runner = _Runner(calls, admit, fail, result)
+    return runner.run_pair if len(inlets) == 2 else runner.run
+
+
+class _Runner:
+    def __init__(self, calls, admit, fail, result) -> None:
+        self.calls, self.admit, self.fail, self.result = calls, admit, fail, result
+        self.start()
+
+    def start(self) -> None:
+        self.running = self.calls()
+        next(self.running)
+
+    def run(self, x: array | None = None):
+        self.admit(x)
+        try:
+            outcome = next(self.running)
+        except BaseException:
+            self.start()  # Ctrl-C ends a generator for good
+            raise
+        if outcome < 0:
+            self.fail()
+        return outcome if self.result is None else self.result
+
+    def run_pair(self, x: array | None = None, y: array | None = None):
+        self.admit(x, y)
+        return self.run()

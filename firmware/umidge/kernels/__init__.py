@@ -1,0 +1,11 @@
+"""The layers' arithmetic, written once for every chip.
+
+Kernels use a small subset of Python (see docs/architecture.md), and keep every number inside 31 bits. They run
+as they stand, which helps in a debugger; an export inlines them with a model's constants, and turns the result
+into machine code or bytecode. A test of a constant therefore costs nothing on the device.
+"""
+
+from array import array
+
+Ints = array  # of any integer type; a float array is seen as pairs of 16-bit halves, the low one first
+unrolled = range  # a loop with constant bounds that is always written out in full

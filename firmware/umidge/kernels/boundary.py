@@ -1,0 +1,69 @@
+"""From raw inputs to stored values, and from stored values to answers."""
+
+from umidge.kernels import Ints
+from umidge.kernels.floats import NAN, read_float, write_float
+
+CLIPPED = 1
+INVALID = 2
+
+
+class Range:
+    """The inputs that a model was trained on, one entry a channel."""
+
+    exponent: Ints
+    low: Ints
+    high: Ints
+    origin: Ints
+
+
+def encode(
+    x: Ints, y: Ints, positions: int, channels: int, floats: int, trained: Range, status: Ints
+) -> None:
+    status[0] = 0
+    for position in range(positions):
+        for channel in range(channels):
+            index = position * channels + channel
+            exponent = trained.exponent[channel]
+            level = read_float(x, index, exponent) if floats else scale_whole(x[index], exponent)
+            if level < trained.low[channel]:
+                level = trained.low[channel]
+                status[0] |= CLIPPED
+            elif level > trained.high[channel]:
+                status[0] |= INVALID if floats and level == NAN else CLIPPED
+                level = trained.high[channel]
+            y[index] = level - trained.origin[channel]
+
+
+def scale_whole(value: int, exponent: int) -> int:
+    """value * 2**exponent, rounded with halves away from zero."""
+    if exponent >= 0:
+        return value << exponent
+    return (value + (value >> 29) + (1 << (-1 - exponent))) >> -exponent
+
+
+def decode(
+    x: Ints,
+    step: int,
+    size: int,
+    multiplier: Ints,
+    offset: Ints,
+    exponent: Ints,
+    scores: Ints,
+    outputs: Ints,
+    wants_floats: Ints,
+    status: Ints,
+) -> int:
+    """Fill `scores`, and return the index of the largest, or -1 if the input was invalid.
+    With a `step` of 0, one stored value gives every score."""
+    best = 0
+    largest = -0x3FFFFFFF
+    for index in range(size):
+        score = x[index * step] * multiplier[index] + offset[index]
+        scores[index] = score
+        if score > largest:
+            largest = score
+            best = index
+    if wants_floats[0]:
+        for index in range(size):
+            write_float(outputs, index, scores[index], exponent[index])
+    return -1 if status[0] & INVALID else best

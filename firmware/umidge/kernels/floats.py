@@ -1,0 +1,44 @@
+"""Floats as bit patterns. Arithmetic on them would allocate, and most chips have no float unit."""
+
+from umidge.kernels import Ints, unrolled
+
+HUGE = 1 << 29
+NAN = HUGE + 1
+
+
+def read_float(halves: Ints, index: int, exponent: int) -> int:
+    """A float times 2**exponent, rounded with halves away from zero. It saturates at HUGE; NaN gives NAN."""
+    high = halves[2 * index + 1]
+    mantissa = (high & 127 | 128) << 16 | halves[2 * index]
+    biased = high >> 7 & 255
+    drop = 149 - exponent - biased
+    if biased == 255:
+        if mantissa != 1 << 23:
+            return NAN
+        return -HUGE if high >> 15 else HUGE
+    if drop > 24:
+        return 0
+    if drop >= 0:
+        size = ((mantissa >> drop) + 1) >> 1
+    else:
+        size = mantissa << (-1 - drop) if drop >= -6 else HUGE
+    return -size if high >> 15 else size
+
+
+def write_float(halves: Ints, index: int, value: int, exponent: int) -> None:
+    """Store value * 2**exponent, cut toward zero. The result must be a normal float."""
+    size = value
+    high = (exponent + 155) << 7  # as if bit 29 were the leading one, which adds its own 1 below
+    if value < 0:
+        size = -value
+        high += 0x8000
+    if size == 0:
+        high = 0
+    else:
+        for halving in unrolled(5):
+            step = 16 >> halving
+            if size >> (30 - step) == 0:
+                size <<= step
+                high -= step << 7
+    halves[2 * index] = size >> 6 & 0xFFFF
+    halves[2 * index + 1] = high + (size >> 22)

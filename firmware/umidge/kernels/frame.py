@@ -1,0 +1,33 @@
+class Frame:
+    """An image of rows, columns and channels, and the window that slides over it."""
+
+    height: int
+    width: int
+    channels: int
+    out_height: int
+    out_width: int
+    rows: int  # the window's taps
+    columns: int
+    stride_y: int
+    stride_x: int
+    dilation_y: int
+    dilation_x: int
+    top: int  # padding
+    left: int
+    overhangs_y: int  # whether any window reaches past the image
+    overhangs_x: int
+
+
+def taps_before(edge: int, start: int, taps: int, dilation: int) -> int:
+    """How many taps of a window at `start` lie before `edge`."""
+    if edge <= start:
+        return 0
+    return min((edge - start + dilation - 1) // dilation, taps)
+
+
+def first_tap(start: int, taps: int, dilation: int, overhangs: int) -> int:
+    return taps_before(0, start, taps, dilation) if overhangs else 0
+
+
+def end_tap(start: int, size: int, taps: int, dilation: int, overhangs: int) -> int:
+    return taps_before(size, start, taps, dilation) if overhangs else taps

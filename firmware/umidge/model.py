@@ -1,0 +1,56 @@
+"""What an exported module's `load` returns."""
+
+import gc
+from array import array
+
+from umidge.binding import Inlet, zeros
+
+
+class Model:
+    """`predict(x)` and `classify(x)` are attributes, since a method around them would double a small call."""
+
+    def __init__(self, bind, program, inlet: Inlet, labels: tuple, scales: array, arrays: tuple) -> None:
+        self._status = bytearray(1)
+        self.input = inlet.values
+        self.labels = labels
+        self.scales = scales
+        self.scores = zeros("i", len(scales))
+        outputs = zeros("f", len(scales))
+        arrays = (self.scores, self._status) + arrays
+        self.predict = bind(program, (inlet,), (outputs,), (b"\1",) + arrays, inlet.fill, _refuse, outputs)
+        if labels:
+            self.classify = bind(
+                program, (inlet,), (array("f"),), (b"\0",) + arrays, inlet.fill, _refuse, None
+            )
+
+    @property
+    def clipped(self) -> bool:
+        """Whether the last input lay outside the range that the model was trained on."""
+        return self._status[0] & 1 == 1
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in ("input", "scores") and hasattr(self, name):
+            raise AttributeError("store into model.%s; it cannot be replaced" % name)
+        object.__setattr__(self, name, value)
+
+
+def _refuse() -> None:
+    raise ValueError("an input is NaN")
+
+
+def place(data: bytes, aligned: bool, in_ram: bool | None):
+    """Constants for machine code: where they lie, or a copy in RAM if that is needed, or faster and affordable."""
+    from uctypes import addressof
+
+    if aligned and addressof(data) & 3:
+        return bytearray(data)
+    # A frozen module is named after its source; one that was loaded from a file is in RAM already.
+    if in_ram is False or not __file__.endswith(".py"):
+        return data
+    if in_ram:
+        return bytearray(data)
+    gc.collect()
+    try:
+        return bytearray(data) if 2 * len(data) < gc.mem_free() else data
+    except MemoryError:  # no single block is that large
+        return data

@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+from midge import boards
+from midge.errors import MidgeError
+from midge.exporter import build_module
+from midge.files import write_whole
+from midge.model import Model, load
+
+
+def export(
+    model: Model | str | os.PathLike[str] | None = None,
+    *,
+    board: str,
+    output: str | os.PathLike[str],
+    name: str | None = None,
+    bytecode: bool = False,
+) -> list[Path]:
+    """Write a model's module or, without a model, the device library, and a manifest.py that freezes it.
+
+    The folder's contents, copied to the board's root, are all that it needs. Returns the files written.
+    """
+    chosen, folder = boards.board(board), Path(output)
+    architecture = None if bytecode else chosen.architecture
+    if model is None:
+        from midge.exporter import build_library
+
+        files = build_library(architecture)
+    else:
+        name = boards.module_name(None if isinstance(model, Model) else model, name)
+        module = build_module(model if isinstance(model, Model) else load(model), architecture, name)
+        if module.fit(chosen) == "does not fit":
+            raise MidgeError(f"the model is too large for {chosen.name}, even frozen: see midge info")
+        files = {f"{name}.mpy": module.mpy}
+    manifest = folder / "manifest.py"
+    if manifest.exists() and not manifest.read_bytes().startswith(_MANIFEST_MARK):
+        raise MidgeError(f"{manifest} was not written by midge export: move it, or choose another folder")
+    for path, content in files.items():
+        write_whole(folder / path, content)
+    # Several models may share the folder.
+    modules = sorted(
+        path.relative_to(folder).as_posix() for path in (*folder.glob("*.mpy"), *folder.glob("umidge/*.mpy"))
+    )
+    write_whole(manifest, _MANIFEST_MARK + chosen.manifest(modules).encode())
+    return [*(folder / path for path in files), manifest]
+
+
+_MANIFEST_MARK = b"# Written by midge export, for MicroPython's FROZEN_MANIFEST.\n"

@@ -1,0 +1,228 @@
+"""Gives each variable a register, by colouring the graph of those that are live together (Briggs, 1992).
+
+A variable that gets none lives in a reserve register or a stack cell, and each instruction that uses it gets
+a short-lived stand-in, which is coloured in the next round.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from midge.compiler.machine import KEPT_CELLS, Cell, Instruction, Machine, Register, is_constant
+from midge.compiler.tree import COMMUTATIVE, Var
+
+_Graph = dict[Var, set[Var]]
+
+
+def allocate(code: list[Instruction], machine: Machine) -> tuple[list[Instruction], int]:
+    """The code on registers and cells, and the size of the frame that it needs."""
+    alive = _live_after(code)
+    code = [instruction for instruction, _ in alive]
+    outlasting = {
+        v for instruction, live in alive if instruction.op == "invoke" for v in live - {instruction.target}
+    }
+    far = outlasting | {v for instruction in code for v in _variables(instruction) if v.cell is not None}
+    while True:
+        for instruction in code:
+            _give_stand_ins(instruction, far)
+        graph = _interference(alive, machine)
+        homes, failed = _colour(
+            code, {v: others - far for v, others in graph.items() if v not in far}, machine
+        )
+        if not failed:
+            break
+        far |= failed
+    cells = _house(code, [v for v in graph if v in far], outlasting, graph, homes, machine)
+    return [placed for instruction in code for placed in _place(instruction, homes, machine)], cells
+
+
+def _variables(instruction: Instruction) -> list[Var]:
+    return [operand for operand in (instruction.target, *instruction.sources) if isinstance(operand, Var)]
+
+
+def _live_after(code: list[Instruction]) -> list[tuple[Instruction, set[Var]]]:
+    """Each instruction that matters, with the variables that are needed after it."""
+    at_label: dict[Any, set[Var]] = defaultdict(set)
+    while True:
+        live: set[Var] = set()
+        alive, settled = [], True
+        for instruction in reversed(code):
+            if instruction.op == "label":
+                settled &= at_label[instruction.detail] == live
+                at_label[instruction.detail] = live
+            elif instruction.op == "jump":
+                live = at_label[instruction.detail]
+            elif instruction.op == "branch":
+                live = live | at_label[instruction.detail[1]]
+            target = instruction.target
+            if target and target not in live and target.cell is None and instruction.op != "invoke":
+                continue
+            alive.append((instruction, live))
+            live = live - {target} | {source for source in instruction.sources if isinstance(source, Var)}
+        if settled:
+            return alive[::-1]
+
+
+def _give_stand_ins(instruction: Instruction, far: set[Var]) -> None:
+    operands = _variables(instruction)
+    if instruction.op == "move":  # needs one only if neither end is a register
+        operands = [instruction.target] if far.issuperset(operands) else []
+    for variable in operands:
+        if variable in far:
+            instruction.scratch.setdefault(variable, Var("stand-in"))
+
+
+def _interference(alive: list[tuple[Instruction, set[Var]]], machine: Machine) -> _Graph:
+    graph: _Graph = {}
+
+    def separate(variable: Var, others: set[Var]) -> None:
+        graph.setdefault(variable, set()).update(others - {variable})
+        for other in others - {variable}:
+            graph.setdefault(other, set()).add(variable)
+
+    for instruction, live in alive:
+        for variable in (*_variables(instruction), *instruction.scratch.values()):
+            graph.setdefault(variable, set())
+    for instruction, live in alive:
+        target, scratch = instruction.target, instruction.scratch
+        sources = [source for source in instruction.sources if isinstance(source, Var)]
+        filled = {scratch[source] for source in sources if source in scratch}
+        for stand_in in filled:
+            separate(stand_in, live - {target} | set(sources) | filled)
+        if target:
+            others = live - set(sources) if instruction.op == "move" else set(live)
+            if instruction.op in machine.two_address - COMMUTATIVE and len(sources) == 2:
+                others.add(scratch.get(sources[1], sources[1]))
+            separate(target, others)
+            if target in scratch:
+                separate(scratch[target], others)
+    return graph
+
+
+def _colour(code: list[Instruction], graph: _Graph, machine: Machine) -> tuple[dict[Var, Any], set[Var]]:
+    """A register for as many variables as can have one, and the others."""
+    costs: Counter[Var] = Counter()
+    partners: dict[Var, Counter[Var]] = defaultdict(Counter)
+    for instruction in code:
+        operands = [instruction.scratch.get(v, v) for v in _variables(instruction)]
+        for variable in operands:
+            costs[variable] += instruction.weight * (1 if machine.takes_reserve(instruction) else 4)
+        if instruction.op == "move" or instruction.op in machine.two_address:
+            for source in operands[1 : 3 if instruction.op in COMMUTATIVE else 2]:
+                partners[operands[0]][source] += instruction.weight
+                partners[source][operands[0]] += instruction.weight
+    brief = _brief(code)
+    cheapest = iter(sorted(graph, key=lambda v: (v in brief, costs[v] / (len(graph[v]) + 1))))
+    position = {variable: index for index, variable in enumerate(graph)}
+
+    degree = {variable: len(others) for variable, others in graph.items()}
+    easy = [variable for variable in graph if degree[variable] < len(machine.registers)]
+    order = []
+    while degree:
+        variable = easy.pop() if easy else next(cheapest)
+        if degree.pop(variable, None) is not None:
+            order.append(variable)
+            for other in sorted(graph[variable] & degree.keys(), key=position.__getitem__):
+                degree[other] -= 1
+                if degree[other] == len(machine.registers) - 1:
+                    easy.append(other)
+
+    homes: dict[Var, Any] = {}
+
+    def choose(variable: Var) -> None:
+        taken = {homes.get(other) for other in graph[variable]}
+        wanted: Counter[Register] = Counter({r: 0 for r in machine.registers if r not in taken})
+        for partner, weight in partners[variable].items():
+            if homes.get(partner) in wanted:
+                wanted[homes[partner]] += weight
+        if wanted:
+            homes[variable] = max(wanted, key=wanted.__getitem__)
+
+    for variable in reversed(order):
+        choose(variable)
+    failed = {variable for variable in graph if variable not in homes}
+    for variable in [] if failed else order + order[::-1]:  # now that its partners have theirs
+        choose(variable)
+    assert not failed & brief
+    return homes, failed
+
+
+def _brief(code: list[Instruction]) -> set[Var]:
+    """The stand-ins: nothing is gained by taking a register from one."""
+    return {stand_in for instruction in code for stand_in in instruction.scratch.values()}
+
+
+def _house(
+    code: list[Instruction],
+    far: list[Var],
+    outlasting: set[Var],
+    graph: _Graph,
+    homes: dict[Var, Any],
+    machine: Machine,
+) -> int:
+    """Add a home for each variable that has no register, and return the frame's size."""
+    uses: Counter[Var] = Counter()
+    definitions: dict[Var, list[Instruction]] = defaultdict(list)
+    for instruction in code:
+        uses.update(dict.fromkeys(_variables(instruction), instruction.weight))
+        definitions[instruction.target].append(instruction)
+    for variable in sorted(far, key=lambda v: -uses[v]):
+        free = [r for r in machine.reserve if r not in {homes.get(other) for other in graph[variable]}]
+        if variable.cell is not None:
+            homes[variable] = Cell(variable.cell)
+        elif free and variable not in outlasting:
+            homes[variable] = free[0]
+    cells = KEPT_CELLS.stop
+    for variable in far:
+        if variable not in homes:
+            first, *others = definitions[variable] or [Instruction("none")]
+            is_copy = variable.name in ("hoisted", "copy") and first.op == "move" and not others
+            if (
+                is_copy
+                and isinstance(first.sources[0], Var)
+                and isinstance(homes.get(first.sources[0]), Cell)
+            ):
+                homes[variable] = homes[first.sources[0]]
+            else:
+                homes[variable], cells = Cell(cells), cells + 1
+    return cells
+
+
+def _place(instruction: Instruction, homes: dict[Var, Any], machine: Machine) -> Iterator[Instruction]:
+    def home(operand: Any) -> Any:
+        return homes[operand] if isinstance(operand, Var) else operand
+
+    def move(target: Any, source: Any) -> list[Instruction]:
+        return (
+            []
+            if (type(target), target) == (type(source), source)
+            else [Instruction("move", target, (source,))]
+        )
+
+    if instruction.op == "move":
+        target, source = home(instruction.target), home(instruction.sources[0])
+        direct = any(isinstance(end, Register) and end in machine.registers for end in (target, source))
+        if (
+            direct
+            or not move(target, source)
+            or not is_constant(source)
+            and Cell not in map(type, (target, source))
+        ):
+            yield from move(target, source)
+        else:
+            through = homes[instruction.scratch[instruction.target]]
+            yield from move(through, source) + move(target, through)
+        return
+    stand_ins = {
+        variable: homes[stand_in]
+        for variable, stand_in in instruction.scratch.items()
+        if isinstance(homes[variable], Cell) or not machine.takes_reserve(instruction)
+    }
+    for variable, register in stand_ins.items():
+        if variable in instruction.sources:
+            yield from move(register, homes[variable])
+    target, *sources = (stand_ins.get(v, home(v)) for v in (instruction.target, *instruction.sources))
+    yield replace(instruction, target=target, sources=tuple(sources))
+    if instruction.target in stand_ins:
+        yield from move(homes[instruction.target], target)

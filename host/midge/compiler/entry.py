@@ -1,0 +1,118 @@
+"""The kernels that join machine code to MicroPython, on any 32-bit chip.
+
+MicroPython calls the code as f(function, count, keywords, arguments). The first argument is the instance that
+`umidge.binding.bind_native` made. Offsets are those of .mpy version 6.3; the tuple, instance and array layouts
+are private to MicroPython, but the same from 1.23 to 1.29.
+"""
+
+from typing import Any
+
+from midge.compiler.machine import Foreign, Listed, Run
+from midge.compiler.specialise import Intrinsic, Specialiser
+from midge.compiler.sums import address
+from midge.compiler.tree import Expr, Invoke, Load, Var
+from midge.planner import View
+from umidge.kernels import Ints, unrolled
+from umidge.kernels.tile import Matrix
+
+# In `cells`: the parameters, the kept cells (DATA has room for three), and the constant that is mp_fun_table.
+FUNCTION, COUNT, KEYWORDS, ARGUMENTS, STATE, DATA, RESULT, TABLE = 0, 1, 2, 3, 4, 5, 8, 9
+ADMIT, FAIL, RETURNED, BUFFER_INFO, STR_TYPE, SIZES = range(
+    6
+)  # in the bound tuple; the arrays follow the sizes
+CALL_FUNCTION, GET_BUFFER = 27, 65  # in mp_fun_table
+NONE, BYTEARRAY, UNSIGNED_BYTES = 0, 1, ord("B")  # the first in mp_fun_table; two typecodes
+
+
+def _foreign(specialiser: Specialiser, *arguments: Expr) -> Expr:
+    result = Var("returned", stable=True)
+    specialiser.block.append(Invoke(Foreign(), arguments, result))
+    return result
+
+
+def _address_of(specialiser: Specialiser, array: View, index: Expr) -> Expr:
+    element = specialiser.element(array, index)
+    assert isinstance(element, Load)
+    return address(element)
+
+
+def _listed(specialiser: Specialiser, matrix: Any, *arguments: Expr) -> None:
+    specialiser.block.append(Invoke(Listed(bool(matrix.wide), matrix.outputs), arguments))
+
+
+def _run(specialiser: Specialiser, matrix: Any, x: View, *arguments: Expr) -> None:
+    routine = Run(bool(matrix.wide), matrix.outputs, matrix.pitch, x.typecode, matrix.zero)
+    specialiser.block.append(Invoke(routine, arguments))
+
+
+word: Any = Intrinsic(lambda specialiser, at, index: Load(at, "i", index))
+foreign: Any = Intrinsic(_foreign)
+address_of: Any = Intrinsic(_address_of)
+listed_tile: Any = Intrinsic(_listed)
+run_tile: Any = Intrinsic(_run)
+
+
+def sum_listed(matrix: Matrix, start: int, stop: int, origin: int) -> None:
+    first = address_of(matrix.entries, start)
+    row = address_of(matrix.weights, 0) + origin
+    listed_tile(matrix, first, address_of(matrix.entries, stop), row, address_of(matrix.sums, 0))
+
+
+def sum_run(matrix: Matrix, x: Ints, start: int, count: int) -> None:
+    row = address_of(matrix.weights, 0) + start * matrix.pitch
+    run_tile(matrix, x, address_of(x, start), address_of(x, start + count), row, address_of(matrix.sums, 0))
+
+
+def item(cells: Ints, index: int) -> int:
+    return word(cells[STATE], 2 + index)
+
+
+def data(cells: Ints, index: int) -> int:
+    """Where the array at a position in the bound tuple has its elements."""
+    return word(item(cells, index), 3)
+
+
+def runtime(cells: Ints, index: int) -> int:
+    """An entry of mp_fun_table, which is a constant of the function's module."""
+    return word(word(word(word(cells[FUNCTION], 1), 3), cells[TABLE]), index)
+
+
+def enter(cells: Ints, inlets: int, typecodes: Ints) -> None:
+    """Find each argument's elements. Whatever is not an array of the right type and length goes to Python."""
+    cells[STATE] = word(word(cells[ARGUMENTS], 0), 4)
+    usable = cells[KEYWORDS] == 0 and (cells[COUNT] == 1 or cells[COUNT] == 1 + inlets)
+    for inlet in unrolled(inlets):
+        if usable:
+            given = (
+                item(cells, SIZES + inlets + inlet)
+                if cells[COUNT] == 1
+                else word(cells[ARGUMENTS], 1 + inlet)
+            )
+            cells[DATA + inlet] = elements(cells, given, item(cells, SIZES + inlet) >> 1, typecodes[inlet])
+            usable = cells[DATA + inlet]
+    if not usable:
+        counts = cells[COUNT] - 1 | cells[KEYWORDS] << 8
+        foreign(item(cells, ADMIT), counts, cells[ARGUMENTS] + 4, runtime(cells, CALL_FUNCTION))
+        for inlet in unrolled(inlets):
+            cells[DATA + inlet] = data(cells, SIZES + inlets + inlet)
+
+
+def elements(cells: Ints, given: int, size: int, typecode: int) -> int:
+    """The address of an object's buffer, or 0 unless that has `size` bytes of the given type."""
+    if given & 3 or typecode == UNSIGNED_BYTES and word(given, 0) == item(cells, STR_TYPE):
+        return 0
+    found = foreign(given, data(cells, BUFFER_INFO), 1, runtime(cells, GET_BUFFER))
+    info = data(cells, BUFFER_INFO)
+    if found & 255 == 0 or word(info, 1) != size:
+        return 0
+    if word(info, 2) == typecode or typecode == UNSIGNED_BYTES and word(info, 2) == BYTEARRAY:
+        return word(info, 0)
+    return 0
+
+
+def leave(cells: Ints) -> None:
+    """Turn the program's number into the object that the call returns."""
+    if cells[RESULT] < 0:
+        foreign(item(cells, FAIL), 0, 0, runtime(cells, CALL_FUNCTION))
+    returned = item(cells, RETURNED)
+    cells[RESULT] = 2 * cells[RESULT] + 1 if returned == runtime(cells, NONE) else returned

@@ -1,0 +1,66 @@
+"""A program as one function of machine code."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from midge.compiler import builtins, entry
+from midge.compiler.allocate import allocate
+from midge.compiler.assemble import Label, assemble
+from midge.compiler.flatten import flatten
+from midge.compiler.loops import optimise
+from midge.compiler.machine import KEPT_CELLS, PARAMETER_CELLS, Instruction, Machine
+from midge.compiler.specialise import Specialiser, Target
+from midge.compiler.tree import Assign, Block, Var
+from midge.planner import Call, Program
+from umidge.kernels import tile
+
+
+@dataclass(frozen=True)
+class Native:
+    code: bytes
+    spans: list[range]  # where each of the program's calls lies in it
+
+
+def compile_program(program: Program, machine: Machine, table_index: int) -> Native:
+    """`table_index` is the place of mp_fun_table among the module's constants."""
+    overrides: dict[Any, Any] = {tile.sum_listed: entry.sum_listed, tile.sum_run: entry.sum_run}
+    if not machine.divides:
+        overrides |= {"//": builtins.quotient, "%": builtins.remainder}
+    target = Target(machine.unrolling, lambda value: machine.cost(abs(value)) == 1, overrides)
+    cells: list[Any] = [*(Var("kept", cell=cell) for cell in (*PARAMETER_CELLS, *KEPT_CELLS)), table_index]
+    typecodes = [ord(buffer.typecode) for buffer in program.buffers[: program.inlets]]
+
+    body: list[Instruction] = []
+    marks, frame = [], 0
+    for call in [
+        Call(entry.enter, (cells, program.inlets, typecodes)),
+        *program.calls,
+        Call(entry.leave, (cells,)),
+    ]:
+        block = _specialise(call, program, cells, target)
+        code, size = allocate(flatten(optimise(block, machine), machine), machine)
+        marks.append(Label())
+        body += [Instruction("label", detail=marks[-1]), *code]
+        frame = max(frame, size)
+    machine_code, addresses = assemble(machine.function(body, frame))
+    return Native(
+        machine_code, [range(addresses[start], addresses[end]) for start, end in pairwise(marks[1:])]
+    )
+
+
+def _specialise(call: Call, program: Program, cells: list[Any], target: Target) -> Block:
+    """One call's tree. It finds its own arrays, so that no variable lives from one call to the next."""
+    specialiser, finder = Specialiser(target), Specialiser(target)
+    result = specialiser.call(call.kernel, *call.arguments)
+    if call is program.calls[-1]:
+        specialiser.block.append(Assign(cells[entry.RESULT], result or 0))
+    for buffer, base in specialiser.bases.items():
+        index = program.buffers.index(buffer)
+        if index < program.inlets:
+            finder.block.append(Assign(base, cells[entry.DATA + index]))
+        else:
+            finder.block.append(
+                Assign(base, finder.call(entry.data, cells, entry.SIZES + program.inlets + index))
+            )
+    return finder.block + specialiser.block

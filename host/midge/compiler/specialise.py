@@ -1,0 +1,313 @@
+"""Inlines a kernel with its constant arguments, by running all that is constant and writing down the rest."""
+
+import ast
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+from midge.compiler import builtins, subset
+from midge.compiler.tree import (
+    Assign,
+    Binary,
+    Block,
+    Expr,
+    For,
+    If,
+    Invoke,
+    Load,
+    Store,
+    Var,
+    While,
+    binary,
+    negated,
+    parts,
+    used,
+    walk,
+)
+from midge.planner import Buffer, Registers, Same, View
+
+_BUILTINS = {"min": builtins.least, "max": builtins.greatest, "abs": builtins.absolute}
+
+
+@dataclass(frozen=True)
+class Target:
+    """What the code is for."""
+
+    unrolling: int  # operations that an unrolled loop may grow to
+    is_cheap: Callable[[int], bool]  # whether a constant is better written into the code than loaded
+    # Functions and operators that it does its own way: each with a kernel, or an Intrinsic.
+    overrides: Mapping[Any, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Intrinsic:
+    """A function that writes its own tree, given the specialiser and the arguments."""
+
+    expand: Callable[..., Any]
+
+
+@dataclass
+class _Scope:
+    kernel: subset.Kernel
+    values: dict[str, Any] = field(default_factory=dict)
+    variables: dict[str, Var] = field(default_factory=dict)
+
+    def variable(self, name: str) -> Var:
+        return self.variables.setdefault(name, Var(name))
+
+
+class Specialiser:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.block: Block = []
+        self.bases: dict[Buffer, Var] = {}
+        self._registers: dict[Registers, list[Var]] = {}
+
+    def call(self, function: Any, *arguments: Any) -> Any:
+        function = self.target.overrides.get(function, function)
+        if isinstance(function, Intrinsic):
+            return function.expand(self, *arguments)
+        scope = _Scope(subset.read(function))
+        if len(arguments) != len(scope.kernel.parameters):
+            raise subset.KernelError(f"{function.__name__} is given {len(arguments)} arguments")
+        for name, argument in zip(scope.kernel.parameters, arguments, strict=True):
+            self._bind(name, _plain(argument), scope)
+        return self._run(scope.kernel.body, scope)
+
+    def element(self, array: Any, index: Expr) -> Expr:
+        if isinstance(array, Same):
+            return array.value
+        if isinstance(array, Registers):
+            array = self._registers.setdefault(array, [Var("register") for _ in range(array.size)])
+        if not isinstance(array, View):
+            return array[index]
+        known = array.values is not None
+        if (
+            array.values is not None
+            and isinstance(index, int)
+            and self.target.is_cheap(int(array.values[index]))
+        ):
+            return int(array.values[index])
+        position = binary("+", binary("*", index, array.stride), array.offset)
+        return Load(self.bases.setdefault(array.buffer, Var("array")), array.typecode, position, known)
+
+    @contextmanager
+    def _nested(self, body: list[ast.stmt], scope: _Scope) -> Iterator[Block]:
+        """A block that may run any number of times. What it assigns is in variables on entry and on exit."""
+        changed = scope.kernel.reassigned.intersection(subset.assigned(body))
+        self._settle(changed, scope)
+        outer, before, self.block = self.block, dict(scope.values), []
+        yield self.block
+        self._settle(changed, scope)
+        scope.values = before | {name: scope.values[name] for name in changed if name in scope.values}
+        self.block = outer
+
+    def _settle(self, names: frozenset[str], scope: _Scope) -> None:
+        for name in sorted(names):
+            if isinstance(scope.values.get(name), int):
+                self.block.append(Assign(scope.variable(name), scope.values[name]))
+                scope.values[name] = scope.variable(name)
+
+    def _bind(self, name: str, value: Any, scope: _Scope) -> None:
+        once = name not in scope.kernel.reassigned
+        if isinstance(value, Var | Binary | Load) and not (once and _is_settled(value)):
+            variable = Var(name, stable=True) if once else scope.variable(name)
+            self.block.append(Assign(variable, value))
+            value = variable
+        scope.values[name] = value
+
+    def _run(self, body: list[ast.stmt], scope: _Scope) -> Any:
+        for position, node in enumerate(body):
+            match node:
+                case ast.Return():
+                    return self._value(node.value, scope) if node.value else None
+                case ast.If() if subset.returns(node):
+                    rest = body[position + 1 :]
+                    return self._branch(node.test, node.body + rest, node.orelse + rest, scope)
+                case ast.If():
+                    self._branch(node.test, node.body, node.orelse, scope)
+                case ast.Assign():
+                    self._assign(node.targets[0], self._value(node.value, scope), scope)
+                case ast.AugAssign():
+                    self._assign(node.target, self._operate(node.op, node.target, node.value, scope), scope)
+                case ast.For():
+                    self._for(node, scope)
+                case ast.While():
+                    with self._nested(node.body, scope) as block:
+                        condition = self._pure(self._condition, node.test, scope)
+                        self._run(node.body, scope)
+                    self.block.append(While(condition, block))
+                case ast.Expr():
+                    self._value(node.value, scope)
+        return None
+
+    def _assign(self, target: ast.expr, value: Any, scope: _Scope) -> None:
+        if isinstance(target, ast.Name):
+            return self._bind(target.id, value, scope)
+        place = self._value(target, scope)
+        if isinstance(place, Var):
+            self.block.append(Assign(place, value))
+        elif isinstance(place, Load) and not place.constant:
+            self.block.append(Store(place, value))
+        else:
+            raise scope.kernel.error(target, f"{ast.unparse(target)} is a constant")
+
+    def _branch(self, test: ast.expr, body: list[ast.stmt], otherwise: list[ast.stmt], scope: _Scope) -> Any:
+        condition = self._condition(test, scope)
+        if isinstance(condition, int):
+            return self._run(body if condition else otherwise, scope)
+        result, blocks, returned = Var("result", stable=True), [], False
+        for side in body, otherwise:
+            with self._nested(body + otherwise, scope) as block:
+                if (value := self._run(side, scope)) is not None:
+                    block.append(Assign(result, value))
+                    returned = True
+            blocks.append(block)
+        self.block.append(If(condition, *blocks))
+        return result if returned else None
+
+    def _for(self, node: ast.For, scope: _Scope) -> None:
+        if not isinstance(node.iter, ast.Call) or ast.unparse(node.iter.func) not in ("range", "unrolled"):
+            raise scope.kernel.error(node, "a `for` loop runs over `range` or `unrolled`")
+        bounds = [self._number(argument, scope) for argument in node.iter.args]
+        start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+        if not isinstance(step, int) or step == 0:
+            raise scope.kernel.error(node, "a loop's step is a constant other than 0")
+        if not (isinstance(start, int) and isinstance(stop, int)):
+            return self._loop(node, start, stop, step, 1, scope)
+        counts = range(start, stop, step)
+        copies = len(counts)
+        if copies > 1 and ast.unparse(node.iter.func) == "range":
+            copies = self._copies(node, counts, scope)
+        looped = len(counts) - len(counts) % copies if copies < len(counts) else 0
+        if looped:
+            self._loop(node, start, start + looped * step, step, copies, scope)
+        for count in counts[looped:]:
+            self._iterate(node, count, scope)
+
+    def _copies(self, node: ast.For, counts: range, scope: _Scope) -> int:
+        """How many times to write out the body, judged by a trial of it."""
+        outer, before, self.block = self.block, dict(scope.values), []
+        self._loop(node, counts.start, counts.stop, counts.step, 1, scope)
+        loop, self.block, scope.values = self.block[-1], outer, before
+        assert isinstance(loop, For)
+        if any(isinstance(statement, For | While | Invoke) for statement in walk(loop.body)):
+            return 1
+        room = self.target.unrolling // max(_operations(loop.body), 1)
+        if len(counts) <= room + room // 2:
+            return len(counts)
+        return min(
+            range(max(room // 2, 1), max(min(room, 8), 1) + 1) or [8], key=lambda n: (len(counts) % n, -n)
+        )
+
+    def _loop(self, node: ast.For, start: Expr, stop: Expr, step: int, copies: int, scope: _Scope) -> None:
+        counter = Var("counter", stable=True)
+        with self._nested(node.body, scope) as block:
+            for copy in range(copies):
+                self._iterate(node, binary("+", counter, copy * step), scope)
+        self.block.append(For(counter, start, stop, step * copies, block))
+
+    def _iterate(self, node: ast.For, count: Expr, scope: _Scope) -> None:
+        scope.values[ast.unparse(node.target)] = count
+        self._run(node.body, scope)
+        scope.values.pop(ast.unparse(node.target), None)
+
+    def _value(self, node: ast.expr, scope: _Scope) -> Any:
+        match node:
+            case ast.Constant():
+                return _plain(node.value)
+            case ast.Name():
+                for names in scope.values, scope.kernel.function.__globals__, _BUILTINS:
+                    if node.id in names:
+                        return _plain(names[node.id])
+                raise scope.kernel.error(node, f"{node.id!r} has no value here")
+            case ast.Attribute():
+                return _plain(getattr(self._value(node.value, scope), node.attr))
+            case ast.Subscript():
+                array, index = self._value(node.value, scope), self._number(node.slice, scope)
+                if not isinstance(array, View | Same) and not isinstance(index, int):
+                    raise scope.kernel.error(node, f"{ast.unparse(node.value)} takes only constant indices")
+                return _plain(self.element(array, index))
+            case ast.BinOp():
+                return self._operate(node.op, node.left, node.right, scope)
+            case ast.UnaryOp(op=ast.USub()):
+                return binary("-", 0, self._number(node.operand, scope))
+            case ast.IfExp():
+                return self._branch(node.test, [ast.Return(node.body)], [ast.Return(node.orelse)], scope)
+            case ast.Call():
+                arguments = [self._operand(argument, scope) for argument in node.args]
+                return self.call(self._value(node.func, scope), *arguments)
+        return self._branch(node, [ast.Return(ast.Constant(1))], [ast.Return(ast.Constant(0))], scope)
+
+    def _operand(self, node: ast.expr, scope: _Scope) -> Any:
+        """Part of an expression. Its neighbours are read after it, so it must not change them."""
+        start = len(self.block)
+        value = self._value(node, scope)
+        kept = {variable for variables in self._registers.values() for variable in variables}
+        for statement in walk(self.block[start:]):
+            if isinstance(statement, Store | Invoke) or getattr(statement, "target", None) in kept:
+                raise scope.kernel.error(node, "a call that stores cannot be part of an expression")
+        return value
+
+    def _number(self, node: ast.expr, scope: _Scope) -> Expr:
+        value = self._operand(node, scope)
+        if not isinstance(value, Expr):
+            raise scope.kernel.error(node, f"{ast.unparse(node)} is not a whole number")
+        return value
+
+    def _operate(self, op: ast.AST, left: ast.expr, right: ast.expr, scope: _Scope) -> Expr:
+        result = binary(subset.OPERATORS[type(op)], self._number(left, scope), self._number(right, scope))
+        if isinstance(result, Binary) and result.op in self.target.overrides:
+            return self.call(result.op, result.left, result.right)
+        return result
+
+    def _pure(self, read: Callable[[ast.expr, _Scope], Expr], node: ast.expr, scope: _Scope) -> Expr:
+        start = len(self.block)
+        value = read(node, scope)
+        if len(self.block) > start:
+            raise scope.kernel.error(node, "work this out before the condition")
+        return value
+
+    def _condition(self, node: ast.expr, scope: _Scope) -> Expr:
+        match node:
+            case ast.UnaryOp(op=ast.Not()):
+                return negated(self._condition(node.operand, scope))
+            case ast.Compare(ops=[op], comparators=[right]):
+                return self._operate(op, node.left, right, scope)
+            case ast.Compare():
+                pairs = zip([node.left, *node.comparators], node.ops, node.comparators, strict=False)
+                return self._condition(
+                    ast.BoolOp(ast.And(), [ast.Compare(a, [op], [b]) for a, op, b in pairs]), scope
+                )
+            case ast.BoolOp():
+                word, decisive = ("and", 0) if isinstance(node.op, ast.And) else ("or", 1)
+                result: Expr = 1 - decisive
+                for value in node.values:
+                    part = self._pure(self._condition, value, scope)
+                    if part == decisive:
+                        return decisive
+                    if not isinstance(part, int):
+                        result = part if isinstance(result, int) else Binary(word, result, part)
+                return result
+        return binary("!=", self._number(node, scope), 0)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and truth values as Python's whole numbers."""
+    return int(value) if isinstance(value, Integral) or getattr(value, "shape", None) == () else value
+
+
+def _is_settled(value: Expr) -> bool:
+    """Whether it is as cheap to repeat as to name, and cannot change meanwhile."""
+    if isinstance(value, Binary) and value.op == "+" and isinstance(value.right, int):
+        value = value.left
+    return isinstance(value, Var) and value.stable
+
+
+def _operations(block: Block) -> int:
+    """Roughly its instructions. Arithmetic on indices is left out, as it mostly becomes offsets."""
+    loads = [part for part in used(block) if isinstance(part, Load)]
+    indexing = sum(isinstance(part, Binary) for load in loads for part in parts(load.index))
+    return len(loads) + max(sum(isinstance(part, Binary) for part in used(block)) - indexing, 0)

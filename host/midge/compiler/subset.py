@@ -1,0 +1,101 @@
+"""Reads a kernel's source, and refuses what lies outside the subset."""
+
+import ast
+import inspect
+import textwrap
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from midge.errors import MidgeError
+
+OPERATORS = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.LShift: "<<",
+    ast.RShift: ">>",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+}
+_STATEMENTS = (ast.Assign, ast.AugAssign, ast.If, ast.For, ast.While, ast.Return, ast.Expr, ast.Pass)
+_EXPRESSIONS = (ast.Constant, ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.IfExp, ast.expr_context)
+_OPERATIONS = (ast.BinOp, ast.Compare, ast.BoolOp, ast.boolop, ast.UnaryOp, ast.USub, ast.Not, *OPERATORS)
+
+
+class KernelError(MidgeError):
+    pass
+
+
+@dataclass(frozen=True)
+class Kernel:
+    function: Callable[..., Any]
+    parameters: list[str]
+    body: list[ast.stmt]
+    reassigned: frozenset[str]  # the names that are given a value in more than one place
+
+    def error(self, node: ast.AST, message: str) -> KernelError:
+        return _error(self.function, node, message)
+
+
+@cache
+def read(function: Callable[..., Any]) -> Kernel:
+    (definition,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
+    assert isinstance(definition, ast.FunctionDef)
+    signature = definition.args
+    if signature.defaults or signature.kwonlyargs or signature.vararg or signature.kwarg:
+        raise _error(function, definition, "a kernel takes plain positional parameters")
+    body = definition.body[bool(ast.get_docstring(definition)) :]
+    for statement in body:
+        _check(function, statement, statement)
+    parameters = [parameter.arg for parameter in signature.args]
+    counts = Counter([*parameters, *assigned(body)])
+    for node in _nodes(body):
+        if isinstance(node, ast.For) and ast.unparse(node.target) in counts:
+            raise _error(function, node, f"the loop's counter {ast.unparse(node.target)!r} is assigned too")
+    return Kernel(function, parameters, body, frozenset(name for name in counts if counts[name] > 1))
+
+
+def assigned(body: list[ast.stmt]) -> list[str]:
+    """The name in each assignment, loop counters aside."""
+    targets = [node.targets[0] for node in _nodes(body) if isinstance(node, ast.Assign)]
+    targets += [node.target for node in _nodes(body) if isinstance(node, ast.AugAssign)]
+    return [target.id for target in targets if isinstance(target, ast.Name)]
+
+
+def returns(node: ast.stmt) -> bool:
+    return any(isinstance(inner, ast.Return) for inner in ast.walk(node))
+
+
+def _nodes(body: list[ast.stmt]) -> Iterable[ast.AST]:
+    return (node for statement in body for node in ast.walk(statement))
+
+
+def _check(function: Callable[..., Any], node: ast.AST, near: ast.AST) -> None:
+    near = node if hasattr(node, "lineno") else near
+    if not isinstance(node, _STATEMENTS + _EXPRESSIONS + _OPERATIONS):
+        raise _error(function, near, f"kernels cannot use {type(node).__name__}")
+    if isinstance(node, ast.Constant) and not (isinstance(node.value, int) and abs(node.value) < 1 << 30):
+        raise _error(function, near, f"{node.value!r} is not a whole number of 31 bits")
+    if isinstance(node, ast.For | ast.While) and (node.orelse or returns(node)):
+        raise _error(function, near, "a loop cannot have `else` or `return`")
+    if isinstance(node, ast.Assign) and len(node.targets) > 1:
+        raise _error(function, near, "assign to one target at a time")
+    for child in ast.iter_child_nodes(node):
+        _check(function, child, near)
+
+
+def _error(function: Callable[..., Any], node: ast.AST, message: str) -> KernelError:
+    line = function.__code__.co_firstlineno + getattr(node, "lineno", 1) - 1
+    return KernelError(f"{function.__code__.co_filename}, line {line}: {message}")

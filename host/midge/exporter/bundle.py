@@ -1,0 +1,62 @@
+"""Copies the parts of `umidge` that a module uses into it, so that no other file can break it."""
+
+import ast
+import inspect
+from functools import cache
+from importlib import import_module
+
+
+def bundle(source: str) -> str:
+    """The source with each `from umidge... import` replaced by the definitions that it needs."""
+    found: dict[str, ast.stmt] = {}
+    body = ast.parse(source).body
+    for statement in filter(_is_own_import, body):
+        assert isinstance(statement, ast.ImportFrom)
+        for alias in statement.names:
+            _collect(statement.module or "", alias.name, found, set())
+    kept = [statement for statement in body if not _is_own_import(statement)]
+    return ast.unparse(ast.Module([*found.values(), *kept], []))
+
+
+def _is_own_import(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.ImportFrom) and (statement.module or "").split(".")[0] == "umidge"
+
+
+def _collect(module: str, name: str, found: dict[str, ast.stmt], seen: set[tuple[str, str]]) -> None:
+    definition = _definitions(module).get(name)
+    if definition is None or (module, name) in seen:
+        return
+    seen.add((module, name))
+    if isinstance(definition, ast.ImportFrom) and _is_own_import(definition):
+        return _collect(definition.module or "", name, found, seen)
+    for node in ast.walk(definition):
+        if isinstance(node, ast.Name):
+            _collect(module, node.id, found, seen)
+    earlier = found.setdefault(name, definition)
+    assert ast.dump(earlier) == ast.dump(definition), f"umidge has two different things called {name}"
+
+
+@cache
+def _definitions(module: str) -> dict[str, ast.stmt]:
+    """The statement that gives each of a module's names its value."""
+    definitions: dict[str, ast.stmt] = {}
+    for statement in _Unannotated().visit(ast.parse(inspect.getsource(import_module(module)))).body:
+        match statement:
+            case ast.FunctionDef(name=name) | ast.ClassDef(name=name) | ast.Assign(targets=[ast.Name(name)]):
+                definitions[name] = statement
+            case ast.Import(names=aliases):
+                definitions |= {alias.name: ast.Import([alias]) for alias in aliases}
+            case ast.ImportFrom(module=source, names=aliases):
+                definitions |= {alias.name: ast.ImportFrom(source, [alias], 0) for alias in aliases}
+    return definitions
+
+
+class _Unannotated(ast.NodeTransformer):
+    """A name that only an annotation uses is not needed."""
+
+    def visit_arg(self, node: ast.arg) -> ast.arg:
+        return ast.arg(node.arg)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        node.returns = None
+        return self.generic_visit(node)

@@ -1,0 +1,102 @@
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from midge.boards import Board
+from midge.compiler import ARCHITECTURES
+from midge.exporter.link import link_alone
+from midge.exporter.source import PROGRAM, module_source
+from midge.model import Model
+from midge.planner import Buffer, Plan, plan
+
+BLOCK = 16  # the heap's unit on a 32-bit chip
+# Heap for the module's own objects and names, and for each array's: measured on the RP2040.
+MODULE_BYTES, LOADED_BYTES, BUFFER_BYTES = 1200, 700, 24
+SPARE_BYTES = 8000  # what a board must still have for the user's program
+
+
+@dataclass(frozen=True)
+class LayerCost:
+    name: str
+    shape: tuple[int, int, int]
+    macs: int
+    flash: int  # its constants and its machine code
+    ram: int  # the values and working space that are live while it runs
+
+
+@dataclass(frozen=True)
+class Module:
+    """A model as one .mpy file, and what that costs a 32-bit board, in bytes."""
+
+    mpy: bytes
+    checksum: int
+    code_bytes: int  # machine code
+    ram: int  # heap kept after import and `load`, from the filesystem
+    peak_ram: int
+    frozen_ram: int  # heap kept when it is frozen, and its weights stay in flash
+    layers: list[LayerCost]
+
+    def fit(self, board: Board) -> str:
+        if self.peak_ram + SPARE_BYTES <= board.heap and len(self.mpy) <= board.filesystem:
+            return "fits"
+        fits_frozen = self.frozen_ram + SPARE_BYTES <= board.heap and len(self.mpy) <= board.frozen_space
+        return "must be frozen" if fits_frozen else "does not fit"
+
+
+def build_module(model: Model, architecture: str | None, name: str = "model") -> Module:
+    """`architecture` is MicroPython's name for the machine code to make, or None for bytecode."""
+    native = architecture is not None
+    planned = plan(model.graph, native)
+    program = planned.program
+    linked = link_alone(module_source(model, program, native), {PROGRAM: program}, architecture, name)
+    code = linked.natives.get(PROGRAM)
+
+    given, outputs = program.buffers[:2]
+    made = [given, outputs, outputs, *(buffer for buffer in program.buffers[2:] if buffer.data is None)]
+    tables = [buffer for buffer in program.buffers if buffer.data is not None and buffer.typecode != "B"]
+    if not native:  # bytecode needs typed copies of its tables, and each float array again as halves
+        made += [outputs, *tables, *([given, given] if given.typecode == "f" else [])]
+    loaded = LOADED_BYTES + sum(map(_heap, made)) + BUFFER_BYTES * len(program.buffers)
+    ram = MODULE_BYTES + len(linked.mpy) + BUFFER_BYTES * len(program.buffers) + loaded
+    # An array is made from as many zero bytes, before the arenas exist.
+    arenas = sum(_heap(buffer) for buffer in made[3:])
+    return Module(
+        mpy=linked.mpy,
+        checksum=linked.checksum,
+        code_bytes=len(code.code) if code else 0,
+        ram=ram,
+        peak_ram=ram + max(_heap(given) - arenas, 0),
+        frozen_ram=loaded + sum(map(_heap, tables)) * native,
+        layers=_layer_costs(model, planned, [len(span) for span in code.spans] if code else []),
+    )
+
+
+def _heap(buffer: Buffer) -> int:
+    return -(-buffer.size * np.dtype(buffer.typecode).itemsize // BLOCK) * BLOCK
+
+
+def _layer_costs(model: Model, planned: Plan, call_bytes: list[int]) -> list[LayerCost]:
+    layers, first = [], 0
+    for node, shape, cost in zip(model.graph.nodes, model.graph.shapes[1:], planned.costs, strict=True):
+        flash = cost.constant_bytes + sum(call_bytes[first : first + cost.calls])
+        layers.append(LayerCost(_name(node.op, shape), shape, node.op.macs(shape), flash, cost.working_bytes))
+        first += cost.calls
+    return layers
+
+
+def _name(op: object, shape: tuple[int, int, int]) -> str:
+    name = type(op).__name__
+    return "Dense" if name == "Conv" and shape[:2] == (1, 1) else name
+
+
+def modules_by_board(model: Model, boards: Iterable[Board]) -> dict[Board, Module]:
+    """Boards that run the same machine code share a module, which is built once."""
+    built: dict[type, Module] = {}
+    modules = {}
+    for board in boards:
+        kind = type(ARCHITECTURES[board.architecture].machine if board.architecture else None)
+        if kind not in built:
+            built[kind] = build_module(model, board.architecture)
+        modules[board] = built[kind]
+    return modules

@@ -1,0 +1,100 @@
+"""Where everything lies: constants in shared tables, and values in arenas that later layers reuse."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from midge.planner.program import Buffer, Same, View
+
+
+@dataclass
+class _Block:
+    view: View
+    size: int
+    first: int
+    last: int
+
+
+class Memory:
+    def __init__(self) -> None:
+        self.step = 0
+        self._arenas = {typecode: Buffer(typecode) for typecode in "BHi"}
+        self._blocks: dict[View, _Block] = {}
+        self._tables = {typecode: Buffer(typecode) for typecode in "hi"}
+        self._stored: dict[str, dict[bytes, int]] = {"h": {}, "i": {}}
+        self._matrices: list[tuple[int, Buffer]] = []
+
+    def reserve(self, typecode: str, size: int, margin: int = 0) -> View:
+        """Room for this step only, unless it is kept. `margin` elements on each side may be overwritten too."""
+        view = View(self._arenas[typecode], typecode, margin)
+        self._blocks[view] = _Block(view, size + 2 * margin, self.step, self.step)
+        return view
+
+    def keep(self, view: View, until: int) -> None:
+        if view in self._blocks:
+            self._blocks[view].last = max(self._blocks[view].last, until)
+
+    def is_spent(self, view: View) -> bool:
+        """Whether no later step reads it, so that this one may overwrite it."""
+        return view in self._blocks and self._blocks[view].last <= self.step
+
+    def table(self, values: np.ndarray, typecode: str = "i") -> View:
+        """A constant array of type 'i' or 'h'. Equal ones are stored once."""
+        values = np.ravel(values).astype(f"<{typecode}")
+        buffer, stored = self._tables[typecode], self._stored[typecode]
+        if values.tobytes() not in stored:
+            stored[values.tobytes()] = buffer.size
+            buffer.size += len(values)
+        # Thumb loads unsigned halves faster than signed ones.
+        seen_as = "H" if typecode == "h" and values.min() >= 0 else typecode
+        return View(buffer, seen_as, stored[values.tobytes()], values=values)
+
+    def columns(self, **columns: np.ndarray) -> dict[str, View | Same]:
+        """Constant arrays of one length, interleaved so that one pointer serves them all."""
+        views: dict[str, View | Same] = {name: Same(int(values[0])) for name, values in columns.items()}
+        varying = {name: values for name, values in columns.items() if (values != values[0]).any()}
+        if varying:
+            rows = self.table(np.stack(list(varying.values()), axis=1))
+            for index, (name, values) in enumerate(varying.items()):
+                views[name] = View(rows.buffer, "i", rows.offset + index, len(varying), values)
+        return views
+
+    def matrix(self, values: np.ndarray, uses: int) -> View:
+        """Weights in a buffer of their own, so that the most used can be moved to RAM."""
+        buffer = Buffer(values.dtype.char, values.size, values.ravel())
+        self._matrices.append((uses, buffer))
+        return View.of(buffer)
+
+    @property
+    def constant_bytes(self) -> int:
+        tables = sum(len(data) for stored in self._stored.values() for data in stored)
+        return tables + sum(buffer.size * np.dtype(buffer.typecode).itemsize for _, buffer in self._matrices)
+
+    @property
+    def live_bytes(self) -> int:
+        live = [block for block in self._blocks.values() if block.last >= self.step]
+        return sum(block.size * np.dtype(block.view.typecode).itemsize for block in live)
+
+    def finish(self) -> list[Buffer]:
+        """Give every view its place. Returns the arenas, then the constants, the most used first."""
+        for arena in self._arenas.values():
+            _place([block for block in self._blocks.values() if block.view.buffer is arena], arena)
+        for typecode, buffer in self._tables.items():
+            buffer.data = np.frombuffer(b"".join(self._stored[typecode]), f"<{typecode}")
+        matrices = [buffer for _, buffer in sorted(self._matrices, key=lambda pair: -pair[0])]
+        return [
+            buffer for buffer in (*self._arenas.values(), *self._tables.values(), *matrices) if buffer.size
+        ]
+
+
+def _place(blocks: list[_Block], arena: Buffer) -> None:
+    """Largest first, each in the lowest gap among the blocks that live at the same time."""
+    placed: list[tuple[int, _Block]] = []
+    for block in sorted(blocks, key=lambda block: -block.size):
+        offset = 0
+        for start, other in sorted(placed, key=lambda pair: pair[0]):
+            if other.first <= block.last and block.first <= other.last and start < offset + block.size:
+                offset = max(offset, start + other.size)
+        placed.append((offset, block))
+        block.view.offset += offset
+        arena.size = max(arena.size, offset + block.size)

@@ -1,0 +1,95 @@
+"""What each implementation answers to a model's samples, in one form so that they can be compared."""
+
+from array import array
+from types import SimpleNamespace
+
+import numpy as np
+
+from midge.exporter import build_module
+from midge.planner import Registers, Same, View, plan
+
+SCRIPT = """\
+import gc, micropython, sys
+from array import array
+from binascii import hexlify
+
+def answer(model, x):
+    micropython.heap_lock()
+    try:
+        best = model.classify(x)
+        outputs = model.predict(x)
+    finally:
+        micropython.heap_unlock()
+    print(best, int(model.clipped), hexlify(model.scores).decode(), hexlify(outputs).decode())
+
+for name, typecode in {models!r}:
+    model = __import__(name).load()
+    x = array(typecode, model.input)
+    with open(name + ".x", "rb") as rows:
+        while rows.readinto(x):
+            answer(model, x)
+    print()
+    del sys.modules[name], model
+    gc.collect()
+"""
+
+
+def lines(classes, clipped, scores, outputs):
+    rows = zip(classes, clipped, scores, outputs, strict=True)
+    return [
+        f"{best} {int(c)} {s.astype('<i4').tobytes().hex()} {o.tobytes().hex()}" for best, c, s, o in rows
+    ]
+
+
+def simulated(model):
+    result = model.run(model.samples)
+    return lines(result.classes, result.clipped, result.scores, result.outputs)
+
+
+def on_micropython(machine, architecture, models):
+    """For each model, what real MicroPython answers with the heap locked."""
+    files = {}
+    for index, model in enumerate(models):
+        files[f"m{index}.mpy"] = build_module(model, architecture, f"m{index}").mpy
+        files[f"m{index}.x"] = model.samples.astype(model.input_type).tobytes()
+    script = SCRIPT.format(models=[(f"m{index}", model.input_type) for index, model in enumerate(models)])
+    output = machine.run(script, files, timeout=600).replace("\r", "")
+    return [block.split("\n") for block in output.strip().split("\n\n")]
+
+
+class _Constant:
+    def __init__(self, value):
+        self.value = value
+
+    def __getitem__(self, index):
+        return self.value
+
+
+def as_written(model, native=True):
+    """What the kernels answer as they stand, on CPython, with no compiler between."""
+    program = plan(model.graph, native).program
+    held = {
+        buffer: np.zeros(buffer.size, buffer.typecode) if buffer.data is None else buffer.data
+        for buffer in program.buffers
+    }
+
+    def real(argument):
+        match argument:
+            case View():
+                return memoryview(held[argument.buffer].view(argument.typecode))[
+                    argument.offset :: argument.stride
+                ]
+            case Same():
+                return _Constant(argument.value)
+            case Registers():
+                return array("i", [0] * argument.size)
+            case SimpleNamespace():
+                return SimpleNamespace(**{name: real(value) for name, value in vars(argument).items()})
+        return argument
+
+    given, outputs, wants_floats, scores, status = (held[buffer] for buffer in program.buffers[:5])
+    wants_floats[0], rows = 1, []
+    for given[:] in model.samples:
+        results = [call.kernel(*map(real, call.arguments)) for call in program.calls]
+        rows.append((results[-1], status[0] & 1, scores.copy(), outputs.copy()))
+    return lines(*zip(*rows, strict=True))
