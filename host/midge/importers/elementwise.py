@@ -7,7 +7,8 @@ import numpy as np
 
 from midge.graph import Activation, Add, Affine, Grid, Reshape
 from midge.graph.structure import require
-from midge.importers.builder import Builder, Constant, Operand, Tensor, channels_last, in_order, stored_as
+from midge.importers.arrange import channels_last, solid, stored_as
+from midge.importers.builder import Builder, Constant, Operand, Tensor
 from midge.importers.moves import broadcast, constant, move_axis
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -36,7 +37,7 @@ def snap(x: Tensor, grid: Grid) -> Tensor:
 
 
 def activate(x: Tensor, function: str, *parameters: float) -> Tensor:
-    return _solid(x).then(Activation(function, tuple(map(float, parameters))))
+    return solid(x).then(Activation(function, tuple(map(float, parameters))))
 
 
 def clip(x: Tensor, low: float = -_LARGEST, high: float = _LARGEST) -> Tensor:
@@ -47,8 +48,12 @@ def clip(x: Tensor, low: float = -_LARGEST, high: float = _LARGEST) -> Tensor:
 
 def parametric_relu(x: Tensor, slopes: Operand) -> Tensor:
     array = constant(slopes).array
-    require(array.min() == array.max(), "only one slope for all channels is supported")
-    return activate(x, "leaky_relu", array.min())
+    if array.min() == array.max():
+        return activate(x, "leaky_relu", array.min())
+    above, below = clip(x, low=0), clip(x, high=0)
+    if x.grid:
+        above, below = snap(above, x.grid), snap(below, x.grid)
+    return _sum(above, affine(below, array, 0))
 
 
 def affine(
@@ -56,7 +61,7 @@ def affine(
 ) -> Tensor:
     """x * scale + shift, broadcast as NumPy does it."""
     pair = np.broadcast_shapes(np.shape(scale), np.shape(shift))
-    x = _solid(broadcast(x.builder, x, pair))
+    x = solid(broadcast(x.builder, x, pair))
     table = _by_channel(x, scale, shift)
     if table is None and sum(size > 1 for size in pair) == 1:
         axis = int(np.argmax(pair)) - len(pair)
@@ -73,7 +78,12 @@ def add(builder: Builder, a: Operand, b: Operand) -> Operand:
         return fold(builder, np.add, a, b) if isinstance(b, Constant) else add(builder, b, a)
     if isinstance(b, Constant):
         return affine(a, 1, b.array)
-    a = _solid(broadcast(builder, a, b.array.shape))
+    return _sum(a, b)
+
+
+def _sum(a: Tensor, b: Tensor) -> Tensor:
+    """The second is brought into the order that the first is stored in."""
+    a = solid(broadcast(a.builder, a, b.array.shape))
     beside = np.empty(a.array.size, np.int32)
     beside[a.array] = b.array
     return a.then(Add(), stored_as(replace(b, array=beside), a.stored).value)
@@ -119,10 +129,6 @@ def cast(x: Operand, to: np.dtype) -> Operand:
         return Constant(x.array.astype(to))
     require(to.kind == "f", f"a cast to {to} is not supported")
     return x
-
-
-def _solid(x: Tensor) -> Tensor:
-    return x if x.whole else in_order(x)
 
 
 def _by_channel(x: Tensor, *arrays: np.ndarray | float) -> np.ndarray | None:

@@ -1,7 +1,21 @@
 from dataclasses import dataclass
 from math import prod
 
-from midge.graph import Activation, Affine, Concat, Graph, MaxPool, Node, Op, Reshape, Softmax, Transpose
+from midge.graph import (
+    Activation,
+    Affine,
+    Concat,
+    Conv,
+    Dense,
+    Depthwise,
+    Graph,
+    MaxPool,
+    Node,
+    Op,
+    Reshape,
+    Softmax,
+    Transpose,
+)
 
 _CLIPS = "identity", "relu", "clip"
 
@@ -39,7 +53,7 @@ class Imported:
         graph = self.graph
         fixed = [graph.input_grid is not None, *(node.grid is not None for node in graph.nodes)]
         for value, node in reversed(list(enumerate(graph.nodes, 1))):
-            if fixed[value] and _passes_grid_back(node):
+            if fixed[value] and _passes_grid_back(graph, node):
                 for source in node.inputs:
                     fixed[source] = True
         for value, node in enumerate(graph.nodes, 1):
@@ -61,7 +75,11 @@ def _is(op: Op, *functions: str) -> bool:
     return isinstance(op, Activation) and op.function in functions
 
 
-def _passes_grid_back(node: Node) -> bool:
+def _passes_grid_back(graph: Graph, node: Node) -> bool:
+    if isinstance(node.op, Affine):  # It becomes part of the weights before it.
+        return bool(node.inputs[0]) and isinstance(
+            graph.nodes[node.inputs[0] - 1].op, Conv | Dense | Depthwise
+        )
     return isinstance(node.op, Reshape | Transpose | Concat | MaxPool) or _is(node.op, *_CLIPS)
 
 

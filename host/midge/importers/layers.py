@@ -6,10 +6,19 @@ from math import prod
 
 import numpy as np
 
-from midge.graph import AveragePool, Concat, Conv, Dense, Depthwise, MaxPool, Reshape, Softmax, Window
+from midge.graph import AveragePool, Concat, Conv, Dense, Depthwise, MaxPool, Softmax, Window
 from midge.graph.structure import require
-from midge.importers.builder import PADDING, Constant, Operand, Tensor, channels_last, in_order, stored_as
-from midge.importers.moves import constant, expand, move_axis, reshape, transpose
+from midge.importers.arrange import channels_last, stored_as
+from midge.importers.builder import PADDING, Constant, Operand, Tensor
+from midge.importers.moves import (
+    batch_to_space,
+    constant,
+    expand,
+    move_axis,
+    reshape,
+    space_to_batch,
+    transpose,
+)
 
 
 def same_padding(x: Tensor, window: Window, extra_first: bool = False) -> Window:
@@ -24,6 +33,8 @@ def same_padding(x: Tensor, window: Window, extra_first: bool = False) -> Window
 
 def convolve(x: Tensor, weights: Constant, bias: Operand | None, window: Window) -> Tensor:
     """Weights are (window rows, window columns, inputs of a group, outputs)."""
+    if len(x.array) > 1:
+        return _convolve_phases(x, weights, bias, window)
     inputs, outputs = weights.array.shape[2:]
     channels = x.array.shape[3]
     groups = channels // inputs
@@ -37,6 +48,21 @@ def convolve(x: Tensor, weights: Constant, bias: Operand | None, window: Window)
         own = np.arange(channels)[:, None] // inputs == np.arange(outputs) // (outputs // groups)
         array = np.tile(array, (1, 1, groups, 1)) * own
     return expand(x.builder.emit(Conv(array, window, offsets, steps), x.value), [0])
+
+
+def _convolve_phases(x: Tensor, weights: Constant, bias: Operand | None, window: Window) -> Tensor:
+    """TensorFlow dilates a convolution by splitting the image into a batch of its phases. This joins them."""
+    require(window == Window(window.size), "a strided or padded convolution of a batch is not supported")
+
+    def disorder(block: tuple[int, int]) -> int:
+        positions = batch_to_space(x, block).array
+        return int((np.diff(positions[positions != PADDING]) < 0).sum())
+
+    # Any block gives the right result, and the one that the image was split by moves nothing.
+    batch = len(x.array)
+    block = min(((rows, batch // rows) for rows in range(1, batch + 1) if batch % rows == 0), key=disorder)
+    result = convolve(batch_to_space(x, block), weights, bias, replace(window, dilation=block))
+    return space_to_batch(result, block)
 
 
 def dense(x: Tensor, weights: Constant, bias: Operand | None = None) -> Tensor:
@@ -99,16 +125,12 @@ def concatenate(parts: Sequence[Operand], axis: int) -> Operand:
         return Constant(np.concatenate([part.array for part in parts], axis))
     tensors = [part for part in parts if isinstance(part, Tensor)]
     require(len(tensors) == len(parts), "joining a constant to a tensor is not supported")
-    builder = tensors[0].builder
-    builder.charge([sum(part.array.size for part in tensors)])
-    # Join the values as they are stored: the positions then say where each element of the result lies.
-    tensors = [part if part.whole else in_order(part) for part in tensors]
-    if len({part.stored[:2] for part in tensors}) > 1:
-        tensors = [part.then(Reshape((1, 1, part.array.size))) for part in tensors]
-    joined = builder.emit(Concat(), *(part.value for part in tensors))
-    places = np.split(joined.array, np.cumsum([part.stored[2] for part in tensors[:-1]], dtype=int), axis=2)
-    arrays = [place.ravel()[part.array] for place, part in zip(places, tensors, strict=True)]
-    return replace(joined, array=np.concatenate(arrays, axis))
+    first, *others = (move_axis(part, axis, -1) for part in tensors)
+    first = channels_last(first)
+    rows, columns, _ = first.stored
+    values = [stored_as(part, (rows, columns, part.array.shape[-1])).value for part in others]
+    joined = first.builder.emit(Concat(), first.value, *values)
+    return move_axis(reshape(joined, (*first.array.shape[:-1], -1)), -1, axis)
 
 
 def _image(x: Tensor, window: Window) -> tuple[Tensor, Window]:

@@ -1,6 +1,8 @@
 """Operators that only rearrange elements. Each serves constants and tensors alike."""
 
 from collections.abc import Sequence
+from itertools import chain
+from math import prod
 from typing import TypeVar
 
 import numpy as np
@@ -64,10 +66,27 @@ def broadcast(builder: Builder, x: Either, shape: Sequence[int]) -> Either:
     return x.move(lambda a: np.broadcast_to(a, shape))
 
 
-def pad(builder: Builder, x: Operand, widths: Sequence[Sequence[int]], fill: Operand | None) -> Operand:
+def pad(builder: Builder, x: Either, widths: Sequence[Sequence[int]], fill: Operand | None = None) -> Either:
     require(fill is None or not constant(fill).array.any(), "only padding with zeros is supported")
     require(min(map(min, widths)) >= 0, "negative padding is not supported")
     builder.charge([size + sum(pair) for size, pair in zip(x.array.shape, widths, strict=True)])
     if isinstance(x, Constant):
         return Constant(np.pad(x.array, widths))
     return x.move(lambda a: np.pad(a, widths, constant_values=PADDING))
+
+
+def space_to_batch(x: Tensor, block: Sequence[int]) -> Tensor:
+    """Split the axes after the first into their phases, which become the batch."""
+    shape, count = x.array.shape, len(block)
+    sizes = [size // phases for size, phases in zip(shape[1:], block, strict=False)]
+    split = reshape(x, (shape[0], *chain(*zip(sizes, block, strict=True)), -1))
+    order = *range(2, 2 * count + 1, 2), 0, *range(1, 2 * count + 2, 2)
+    return reshape(transpose(split, order), (shape[0] * prod(block), *sizes, *shape[count + 1 :]))
+
+
+def batch_to_space(x: Tensor, block: Sequence[int]) -> Tensor:
+    shape, count = x.array.shape, len(block)
+    split = reshape(x, (*block, shape[0] // prod(block), *shape[1 : count + 1], -1))
+    order = count, *chain(*((count + 1 + axis, axis) for axis in range(count))), -1
+    sizes = [size * phases for size, phases in zip(shape[1:], block, strict=False)]
+    return reshape(transpose(split, order), (-1, *sizes, *shape[count + 1 :]))

@@ -39,10 +39,8 @@ def dequantise(
     if isinstance(x, Constant):
         return elementwise.dequantise(x.array, constant(scale).array, zero_point, options.get("axis", 1))
     grid = _grid(constant(scale).array, zero_point, x.codes)
-    if x.grid is None:  # These are the model's own integer inputs, at most moved.
-        require(not any(builder.grids), "its input is read with two scales")
-        builder.grids = [grid] * len(builder.grids)
-        builder.nodes = [replace(node, grid=grid) for node in builder.nodes]
+    if x.grid is None and not builder.nodes:  # These are the model's own integer inputs.
+        builder.grids[0] = grid
     require(x.grid == grid, "it dequantises with another scale than it quantised with")
     return replace(x, codes=None)
 

@@ -62,7 +62,7 @@ def read_onnx(content: bytes, folder: Path) -> Imported:
 
 def _operation(node: onnx.NodeProto, opset: int, folder: Path) -> Operation:
     name = printable(node.op_type if node.domain in _OWN_DOMAINS else f"{node.domain}.{node.op_type}")
-    options: dict[str, Any] = {"opset": opset, "outputs": len(node.output)}
+    options: dict[str, Any] = {"opset": opset}
     for attribute in node.attribute:
         value = helper.get_attribute_value(attribute)
         options[attribute.name] = (

@@ -146,7 +146,7 @@ def _slice(_: Builder, options: Options, x: Any, *limits: Operand | None) -> Ope
 
 
 def _pad(
-    builder: Builder, options: Options, x: Operand, pads: Any = None, fill: Any = None, axes: Any = None
+    builder: Builder, options: Options, x: Any, pads: Any = None, fill: Any = None, axes: Any = None
 ) -> Operand:
     require(options.get("mode", b"constant") == b"constant", "only padding with zeros is supported")
     widths = [[0, 0]] * x.array.ndim

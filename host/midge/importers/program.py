@@ -10,6 +10,7 @@ from midge.errors import MidgeError
 from midge.graph import Grid, Softmax
 from midge.graph.structure import require
 from midge.importers import layers
+from midge.importers.arrange import graph_of
 from midge.importers.builder import Builder, Constant, Operand, Tensor
 from midge.importers.elementwise import snap
 from midge.importers.imported import Imported, last_layer
@@ -72,7 +73,7 @@ class Program:
             ending, result = result.name, result.probabilities
         if isinstance(result, Constant):
             raise MidgeError("its output does not depend on its input")
-        graph = tidy(x.builder.graph(result))
+        graph = tidy(graph_of(result))
         arrays = (
             a for node in graph.nodes for a in vars(node.op).values() if isinstance(a, np.ndarray | float)
         )
@@ -118,12 +119,13 @@ class Program:
         for x in inputs:
             if isinstance(x, Constant | Tensor):
                 builder.charge(x.array.shape)
-        results = self.operators.functions[operation.name](builder, operation.options, *inputs)
-        for key, result in zip(
-            operation.outputs, results if isinstance(results, list) else [results], strict=False
-        ):
-            grid = self.grid(key) if isinstance(result, Tensor) else None
-            self.values[key] = snap(result, grid) if grid else result
+        try:
+            result = self.operators.functions[operation.name](builder, operation.options, *inputs)
+        except AttributeError:  # A layer was given a constant where it takes a tensor.
+            require(any(isinstance(x, Tensor) for x in inputs), "it is not supported on constants")
+            raise
+        grid = self.grid(operation.outputs[0]) if isinstance(result, Tensor) else None
+        self.values[operation.outputs[0]] = snap(result, grid) if grid else result
 
 
 def only(kind: str, found: Sequence[Any]) -> Any:
@@ -146,7 +148,7 @@ def logarithm(x: Tensor) -> Ending:
 
 
 def _is_softmax(x: Tensor) -> bool:
-    return isinstance(last_layer(x.builder.graph(x))[0], Softmax)
+    return isinstance(last_layer(graph_of(x))[0], Softmax)
 
 
 def printable(name: str | bytes) -> str:

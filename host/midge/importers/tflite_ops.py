@@ -117,8 +117,22 @@ def _slice(_: Builder, options: Any, x: Any, begins: Operand, sizes: Operand) ->
     return moves.cut(x, [slice(begin, None if size < 0 else begin + size) for begin, size in pairs])
 
 
-def _pad(builder: Builder, _: Any, x: Operand, widths: Operand, fill: Operand | None = None) -> Operand:
-    return moves.pad(builder, x, np.reshape(integers(widths), (-1, 2)).tolist(), fill)
+def _pairs(x: Operand) -> list[list[int]]:
+    return np.reshape(integers(x), (-1, 2)).tolist()
+
+
+def _pad(builder: Builder, _: Any, x: Any, widths: Operand, fill: Operand | None = None) -> Operand:
+    return moves.pad(builder, x, _pairs(widths), fill)
+
+
+def _space_to_batch(builder: Builder, _: Any, x: Tensor, block: Operand, padding: Operand) -> Tensor:
+    widths = [[0, 0], *_pairs(padding), [0, 0]]
+    return moves.space_to_batch(moves.pad(builder, x, widths), integers(block))
+
+
+def _batch_to_space(_: Builder, options: Any, x: Tensor, block: Operand, crops: Operand) -> Tensor:
+    kept = [slice(before, -after or None) for before, after in [[0, 0], *_pairs(crops)]]
+    return moves.cut(moves.batch_to_space(x, integers(block)), kept)
 
 
 def _pack(_: Builder, options: Any, *parts: Any) -> Operand:
@@ -171,6 +185,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "TRANSPOSE": lambda _, options, x, order: moves.transpose(x, integers(order)),
     "PAD": _pad,
     "PADV2": _pad,
+    "SPACE_TO_BATCH_ND": _space_to_batch,
+    "BATCH_TO_SPACE_ND": _batch_to_space,
     "STRIDED_SLICE": _strided_slice,
     "SLICE": _slice,
     "GATHER": _gather,

@@ -1,0 +1,101 @@
+"""The runtimes that judge the importers: LiteRT's reference kernels, tflite-micro and onnxruntime."""
+
+import numpy as np
+import onnxruntime
+import tflite
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from tflite_micro.python.tflite_micro import runtime as micro
+
+from midge import integer
+from midge.importers import read_model
+from midge.quantiser import quantise
+from midge.simulator import step
+
+MOVES = {"RESHAPE", "QUANTIZE"}
+
+
+def onnx_outputs(path, x):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    # Unfused, a quantised model means the same on every processor.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(path, options)
+    (first,) = session.get_inputs()
+    shape = [size if isinstance(size, int) else 1 for size in first.shape]
+    return np.array([session.run(None, {first.name: row.reshape(shape)})[0].ravel() for row in x])
+
+
+class Lite:
+    """A TFLite file, run by LiteRT's reference kernels or, where LiteRT refuses it, by tflite-micro."""
+
+    def __init__(self, path, kernels=OpResolverType.BUILTIN_REF):
+        self.path, self.model = path, tflite.Model.GetRootAs(path.read_bytes())
+        self.graph = self.model.Subgraphs(0)
+        try:
+            self.name, runtime = (
+                "LiteRT",
+                Interpreter(
+                    str(path),
+                    experimental_op_resolver_type=kernels,
+                    experimental_preserve_all_tensors=kernels == OpResolverType.BUILTIN_REF,
+                ),
+            )
+            runtime.allocate_tensors()
+            self._set, self._get = lambda x: runtime.set_tensor(self.graph.Inputs(0), x), runtime.get_tensor
+        except (ValueError, RuntimeError):
+            self.name, runtime = (
+                "tflite-micro",
+                micro.Interpreter.from_file(
+                    str(path),
+                    arena_size=1 << 21,
+                    intrepreter_config=micro.InterpreterConfig.kPreserveAllTensors,
+                ),
+            )
+            self._set, self._get = (
+                lambda x: runtime.set_input(x, 0),
+                lambda i: runtime.GetTensor(i, 0)["tensor_data"],
+            )
+        self._invoke = runtime.invoke
+
+    def run(self, row):
+        self._set(row.reshape(self.graph.Tensors(self.graph.Inputs(0)).ShapeAsNumpy()))
+        self._invoke()
+
+    def outputs(self, x):
+        """In real units."""
+        index, rows = self.graph.Outputs(0), []
+        for row in x:
+            self.run(row)
+            rows.append(self._get(index).ravel().astype(np.float64))
+        grid = self.graph.Tensors(index).Quantization()
+        return (np.array(rows) - grid.ZeroPoint(0)) * self.step if self.step else np.array(rows)
+
+    @property
+    def step(self):
+        grid = self.graph.Tensors(self.graph.Outputs(0)).Quantization()
+        return grid.Scale(0) if grid and grid.ScaleLength() else None
+
+    def layer_errors(self, x):
+        """For each int8 layer and row, Midge's result less the reference's, given the same input."""
+        imported = read_model(self.path)
+        graph = quantise(
+            imported.graph, None, input_type=imported.input_type, classifier=imported.probabilities
+        )
+        theirs = [self.graph.Operators(i) for i in range(self.graph.OperatorsLength())]
+        theirs = [operator for operator in theirs if self._name(operator) not in MOVES]
+        for row in x:
+            self.run(row)
+            for node, operator in zip(graph.nodes[1:-1], theirs, strict=True):
+                inputs = (
+                    self._stored(operator.Inputs(i), graph.shapes[v]) for i, v in enumerate(node.inputs)
+                )
+                found = step(node.op, *inputs)
+                if isinstance(node.op, integer.Softmax):  # Midge keeps 15 bits, and TFLite 8.
+                    found = np.rint(found * 256 / integer.ONE).clip(max=255)
+                yield found - self._stored(operator.Outputs(0), found.shape[1:])
+
+    def _stored(self, index, shape):
+        return self._get(index).reshape(1, *shape).astype(np.int64) + 128
+
+    def _name(self, operator):
+        return tflite.opcode2name(self.model.OperatorCodes(operator.OpcodeIndex()).BuiltinCode())

@@ -1,0 +1,57 @@
+"""Published models against the runtimes that they were made for."""
+
+import numpy as np
+import onnx
+import pytest
+
+import midge
+from importers.public_inputs import inputs_for
+from importers.references import Lite, onnx_outputs
+from midge import integer
+from midge.importers import read_model
+
+INT8 = """emlearn/mnist_cnn_int8 hobby/pico_shapes_int8 hobby/sine_int8_recent mlperf/ad01_int8
+mlperf/kws_int8 mlperf/resnet_int8 mlperf/vww_int8 tflm/hello_world_int8
+tflm/micro_speech_quantized tflm/person_detect"""
+FLOAT = """emlearn/mnist_cnn_fp32.tflite hobby/keypoint_mlp.tflite hobby/magic_wand_accel.tflite
+mlperf/resnet_float.tflite tflm/hello_world_float.tflite onnx/keras_mlp_sigmoid.onnx onnx/mnist-8.onnx
+onnx/mnist_pytorch.onnx"""
+HYBRID = "hobby/har_conv1d_optimized.tflite mlperf/kws_float32.tflite"
+
+
+@pytest.mark.parametrize("name", INT8.split())
+def test_each_int8_layer_is_within_one_step(public_data, name):
+    path = public_data / "models" / f"{name}.tflite"
+    (_, x), lite = inputs_for(path, 4), Lite(path)
+    assert max(abs(error).max() for error in lite.layer_errors(x)) <= 1
+    assert abs(midge.import_model(path).run(x).outputs - lite.outputs(x)).mean() < 5 * lite.step
+
+
+@pytest.mark.parametrize("name", FLOAT.split() + HYBRID.split())
+def test_float_model(public_data, name):
+    path = public_data / "models" / name
+    _, x = inputs_for(path, 20)
+    expected = Lite(path).outputs(x) if path.suffix == ".tflite" else onnx_outputs(path, x)
+    model, span = midge.import_model(path, calibrate=x), np.ptp(expected)
+    # With int8 weights, LiteRT rounds the activations too.
+    assert abs(model.floats(x) - expected).mean() < span * (0.01 if name in HYBRID else 1e-5)
+    assert abs(model.run(x).outputs[:, -expected.shape[1] :] - expected).mean() < span * 0.02
+
+
+def test_the_model_zoo_expected_outputs(public_data):
+    def arrays(name):
+        paths = sorted(public_data.glob(f"models/onnx/mnist-8_io/*/{name}_0.pb"))
+        return np.vstack([onnx.numpy_helper.to_array(onnx.load_tensor(path)) for path in paths])
+
+    graph = read_model(public_data / "models/onnx/mnist-8.onnx").graph
+    np.testing.assert_allclose(graph(arrays("input")), arrays("output"), rtol=1e-3, atol=0.01)
+
+
+def test_mobilenet_loses_its_dead_channels(public_data):
+    graph = midge.import_model(public_data / "models/mlperf/vww_int8.tflite").graph
+    assert sum(node.op.weights.size for node in graph.nodes if isinstance(node.op, integer.Conv)) < 25_000
+
+
+def test_the_lstm_is_refused_by_name(public_data):
+    with pytest.raises(midge.MidgeError, match="unsupported operators: UNIDIRECTIONAL_SEQUENCE_LSTM\\."):
+        midge.import_model(public_data / "models/tflm/trained_lstm_int8.tflite")
