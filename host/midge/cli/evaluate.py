@@ -51,7 +51,7 @@ def _predict(arguments: argparse.Namespace) -> None:
 
     predictions = predict(arguments.model, arguments.data, note=_note)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     predictions.write_csv(sys.stdout)
 
 

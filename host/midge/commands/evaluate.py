@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import prod
 from typing import TextIO
 
 import numpy as np
@@ -88,6 +89,7 @@ def _read(model: Model, path: Path, need_targets: bool, note: Callable[[str], No
         window=model.window,
         rate=model.rate,
         need_targets=need_targets,
+        size=prod(model.graph.input_shape),
     )
     if note:
         for line in data.notes:

@@ -10,6 +10,9 @@ from midge.graph.structure import require
 from midge.integer import Encode, prove
 from midge.simulator import Result, simulate
 
+MAX_TAPS = 1 << 32  # values read by all windows for one input: minutes of work for any board
+MAX_PADDED = 1 << 22  # values in a layer's input, with its padding
+
 
 @dataclass(frozen=True)
 class Model:
@@ -50,6 +53,7 @@ class Model:
     def check(self) -> None:
         """Raise MidgeError unless the graph is safe to run, and the other fields agree with it."""
         prove(self.graph)
+        _check_work(self.graph)
         inputs, outputs = prod(self.graph.input_shape), prod(self.graph.shapes[-1])
         require(len(self.labels) in (0, outputs), f"{len(self.labels)} labels do not suit {outputs} outputs")
         named = len(self.targets) in (0, outputs) or self.labels
@@ -61,3 +65,15 @@ class Model:
             require(len(shape) > 1 and shape[0] and prod(shape[1:]) == inputs, "the samples are misshapen")
         if self.floats:
             require(prod(self.floats.shapes[0]) == inputs, "the float graph takes other inputs")
+
+
+def _check_work(graph: Graph) -> None:
+    """A window takes a few bytes to state, but can take any amount of time and memory to run."""
+    taps = 0
+    for node, output in zip(graph.nodes, graph.shapes[1:], strict=True):
+        if window := getattr(node.op, "window", None):
+            rows, columns, channels = graph.shapes[node.inputs[0]]
+            padded = (rows + sum(window.padding[:2])) * (columns + sum(window.padding[2:])) * channels
+            require(padded <= MAX_PADDED, f"a layer's padded input is over {MAX_PADDED:,} values")
+            taps += node.op.macs(output) or prod(output) * prod(window.size)
+    require(taps <= MAX_TAPS, f"the model takes over {MAX_TAPS:,} operations for one input")

@@ -49,7 +49,8 @@ class Value:
         low, high = bounds or (-flat, flat)
         if self.seen:
             centre = (self.seen.low + self.seen.high) / 2 if centred else 0
-            headroom = 2 if wide else 1.1
+            # The fewer rows were seen, the further a new one may go. Spare bits buy more room still.
+            headroom = (3 if centred else 1.5 if wide else 1.05) + 1.5 / np.sqrt(self.seen.rows)
             low = np.maximum(low, np.minimum(centre + (self.seen.low - centre) * headroom, self.seen.low))
             high = np.minimum(high, np.maximum(centre + (self.seen.high - centre) * headroom, self.seen.high))
         low, high = (end.clip(-flat, flat).clip(self.demand.low, self.demand.high) for end in (low, high))

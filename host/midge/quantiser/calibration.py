@@ -16,6 +16,7 @@ class Seen:
     low: np.ndarray  # one entry a channel
     high: np.ndarray
     mean: np.ndarray  # one entry an element
+    rows: int
 
 
 def calibration_rows(graph: Graph, x: np.ndarray) -> np.ndarray:
@@ -42,4 +43,6 @@ def observe(graph: Graph, x: np.ndarray) -> list[Seen]:
                 np.maximum(highs[index], value.max(0).max((0, 1)), out=highs[index])
                 sums[index] += value.sum(0, np.float64)
     require(all(np.isfinite(total).all() for total in sums), "the network gives NaN or infinity on this data")
-    return [Seen(low, high, total / len(x)) for low, high, total in zip(lows, highs, sums, strict=True)]
+    return [
+        Seen(low, high, total / len(x), len(x)) for low, high, total in zip(lows, highs, sums, strict=True)
+    ]

@@ -38,7 +38,8 @@ def trained_range(graph: Graph, x: np.ndarray, input_type: str, bits: int) -> tu
     scaled_alike = not np.ptp(scale) and not np.ptp(shift)
     least, most = x.min((0, 1)).astype(np.float64), x.max((0, 1)).astype(np.float64)
     span = most.max() - least.min()
-    if input_type == "B" and span >= 224 and (scaled_alike or graph.input_shape[0] > 1):
+    colour_image = graph.input_shape[0] > 1 and (most - least).min() >= 64
+    if input_type == "B" and span >= 224 and (scaled_alike or colour_image):
         return np.zeros_like(least), np.full_like(most, BYTE_TOP)
     # A few columns are separate measurements, even if they happen to be of a size.
     if scaled_alike and x[0].size >= 16 and np.median(most - least) >= span / 4:
@@ -55,7 +56,8 @@ def encode_range(
     scale, shift = _scaling(graph)
     pad = -shift / np.where(scale, scale, 1) if padded else low
     identity = input_type == "B" and not low.any() and (high == BYTE_TOP).all()
-    whole = input_type != "f" and (not (pad % 1).any() or identity and value.bits == 8)
+    # Whole numbers need no finer steps, but a narrow column left so would take all the weights' precision.
+    as_given = not np.ptp(high - low) and (not (pad % 1).any() or identity and value.bits == 8)
     below, above = (pad - low).clip(0), (high - pad).clip(0)
     for span in (below + above, 2 * np.maximum(below, above)):
         size = np.maximum(np.maximum(abs(low), abs(high)), abs(pad))
@@ -63,10 +65,10 @@ def encode_range(
         step_size = np.maximum(span / (top - 2), size / 2**22)
         exponent = np.floor(-np.log2(np.where(step_size, step_size, 1 / top))).clip(-120, 120)
         if input_type != "f":
-            exponent = np.where(span <= top, exponent.clip(0), exponent).clip(-16, 0 if whole else 12)
+            exponent = np.where(span <= top, exponent.clip(0), exponent).clip(-16, 0 if as_given else 12)
         first, last, centre = (_level(end, exponent) for end in (low, high, pad))
         zero = int((centre - first).max().clip(0))
-        origin = first if identity and whole else centre - zero
+        origin = first if identity and as_given else centre - zero
         if (last - origin).max() <= top:
             break
     encode = Encode(input_type, exponent.astype(np.int64), first, last, origin)

@@ -27,9 +27,9 @@ from midge.graph import (
 from midge.integer import ONE
 from midge.quantiser.builder import Builder, Value
 from midge.quantiser.demand import clip_range
-from midge.quantiser.filters import Operand, convolve, look_up, made_uniform, narrowed, uniform
+from midge.quantiser.filters import Operand, convolve, look_up, made_uniform, narrowed, regrid, uniform
 from midge.quantiser.sums import Sums, rescale_by
-from midge.quantiser.tensor import WIDE_TOP, Tensor, knot_shift
+from midge.quantiser.tensor import BYTE_TOP, WIDE_TOP, Tensor, knot_shift
 
 
 @singledispatch
@@ -76,7 +76,20 @@ def _rearranged(op: Reshape | Transpose, builder: Builder, result: Value, x: Ope
 
 @lower.register
 def _concat(op: Concat, builder: Builder, result: Value, *inputs: Operand) -> Tensor:
-    parts = [narrowed(builder, x.tensor) for x in inputs]
+    mixed = len({x.tensor.top > BYTE_TOP for x in inputs}) > 1
+
+    def suited(x: Operand) -> Tensor:
+        """Channels of 8 and of 15 bits cannot share the precision of one layer's weights."""
+        grid, tensor = result.demand.grid, x.tensor
+        odd_width = mixed and (tensor.top > BYTE_TOP) != (result.top > BYTE_TOP)
+        if odd_width or grid and not tensor.is_on(grid):
+            wanted = replace(x.value, demand=result.demand).uniform_layout(
+                abs(tensor.scale) / WIDE_TOP, tensor.bounds
+            )
+            return regrid(builder, tensor, wanted)
+        return narrowed(builder, tensor)
+
+    parts = [suited(x) for x in inputs]
     joined = Tensor(
         np.concatenate([part.scale for part in parts]),
         np.concatenate([part.offset for part in parts]),
@@ -100,20 +113,18 @@ def _average(op: AveragePool, builder: Builder, result: Value, x: Operand) -> Te
     # Whatever each channel's scale, a mean has finer steps than its terms.
     finer = int(np.clip(result.top // tensor.top, 1, counts.min()))
     top = tensor.top * finer
-    stored, gain, bias = (
-        Tensor(tensor.scale / finer, tensor.offset, tensor.zero * finer, top, 0, top),
-        float(finer),
-        0.0,
-    )
+    stored = Tensor(tensor.scale / finer, tensor.offset, tensor.zero * finer, top, 0, top)
+    gain, bias = float(finer), np.zeros(len(counts))
     if tensor.uniform:
         finest = tensor.scale[0] / counts.min()
         wanted = result.uniform_layout(finest, tensor.bounds)
         if wanted.scale[0] >= finest:
             stored, gain = wanted, tensor.scale[0] / wanted.scale[0]
-            bias = (tensor.offset[0] - stored.offset[0]) / stored.scale[0]
-    # TFLite rounds halves away from the middle of the grid, and most values lie near `zero`.
-    ties_down = result.demand.grid is not None and stored.zero < stored.top / 2
-    rescale = rescale_by(gain / counts, np.full(len(counts), bias), stored, ties_down)
+            bias += (tensor.offset[0] - stored.offset[0]) / stored.scale[0]
+    if gain == 1 and result.demand.grid:
+        # A plain mean has exact halves. TFLite rounds them away from mid-grid, and most lie near `zero`.
+        bias -= (0.75 if stored.zero < stored.top / 2 else 0.25) / counts
+    rescale = rescale_by(gain / counts, bias, stored)
     return builder.add(integer.AveragePool(op.window, rescale), stored, tensor)
 
 

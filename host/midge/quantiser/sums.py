@@ -62,13 +62,13 @@ class Sums:
         return whole.astype(np.int64), _rescale(np.where(constant, fixed, varying), shift, multiplier, result)
 
 
-def rescale_by(ratio: np.ndarray, bias: np.ndarray, result: Tensor, ties_down: bool) -> Rescale:
+def rescale_by(ratio: np.ndarray, bias: np.ndarray, result: Tensor) -> Rescale:
     """The rescaling for stored = round(sum * ratio + bias), where the ratio is at most 1."""
     fraction = _fraction(result)
     shift, _ = _approximate(ratio, result.high - result.low, fraction)
     # Rounded up, so that an exact multiple of 1 / ratio does not fall just short of its step.
     multiplier = np.ceil(ratio * 2.0 ** (fraction + shift) - 1e-6).clip(1, 2**fraction)
-    whole = (bias - result.low + 0.5) / ratio + (2.0**shift - 1) / 2 - (0.75 if ties_down else 0.25)
+    whole = (bias - result.low + 0.5) / ratio + (2.0**shift - 1) / 2 - 1e-6
     return _rescale(np.rint(whole), shift, multiplier, result)
 
 

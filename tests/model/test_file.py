@@ -1,0 +1,188 @@
+import io
+import json
+import zipfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from midge import MidgeError
+from midge.graph import Op
+from midge.model import file, load, make_model
+from quantiser.graphs import chain, dense
+
+# Written by the first release, with every operator in it. Never make it again: it must always open.
+VERSION_1 = Path(__file__).with_name("version1.npz")
+VERSION_1_SCORES = [[29673, 1863, 1232], [32146, 400, 221]]
+ROUNDS = 250
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.npz"
+
+
+def stored_parts():
+    with np.load(VERSION_1, allow_pickle=False) as archive:
+        arrays = dict(archive)
+    return json.loads(arrays.pop("header").tobytes()), arrays
+
+
+def write_parts(path, header, arrays):
+    np.savez(path, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+
+
+def refusal(path):
+    with pytest.raises(MidgeError) as caught:
+        load(path)
+    assert "\n" not in str(caught.value) and path.name in str(caught.value)
+    return str(caught.value)
+
+
+def runs_or_is_refused(path):
+    try:
+        model = load(path)
+        return model.run(np.zeros((1, *model.graph.input_shape))).scores.size > 0
+    except MidgeError as error:
+        assert "\n" not in str(error)
+        return False
+
+
+def test_version_1_opens_and_answers_as_it_did():
+    model = load(VERSION_1)
+    assert (model.labels, model.columns) == (("still", "=1+1", "走る"), ("x", "y"))
+    assert (model.targets, model.window, model.rate, model.input_type) == (("gait",), 6, 26.0, "h")
+    assert model.run(model.samples[:2]).scores.tolist() == VERSION_1_SCORES
+    assert abs(model.floats(model.samples) - model.run(model.samples).outputs).max() < 0.05
+
+
+def test_saving_keeps_everything_and_is_repeatable(path):
+    model = load(VERSION_1)
+    model.save(path)
+    first, again = path.read_bytes(), load(path)
+    assert repr(again) == repr(model)
+    again.save(path)
+    assert path.read_bytes() == first
+
+
+def test_a_new_operator_needs_no_code_to_be_stored(path):
+    model = load(VERSION_1)
+    op = Swish(0.5, (np.arange(3.0), np.arange(2)))
+    replace(model, floats=chain(model.graph.input_shape, op)).save(path)
+    assert repr(load(path).floats.nodes[0].op) == repr(op)
+
+
+@dataclass(frozen=True)
+class Swish(Op):
+    slope: float
+    tables: tuple[np.ndarray, ...]
+
+
+def test_files_that_are_no_model_are_named(path):
+    assert "No such file" in refusal(path)
+    for content in b"", b"a,b\n1,2\n":
+        path.write_bytes(content)
+        assert "not a Midge model" in refusal(path)
+    np.savez(path, x=np.zeros(3))
+    assert "not a Midge model" in refusal(path)
+    path.write_bytes(VERSION_1.read_bytes()[:-100])
+    assert "damaged" in refusal(path)
+
+
+def test_a_newer_file_asks_for_an_upgrade(path):
+    write_parts(path, {"format": "midge-model", "version": 2, "model": "anything"}, {})
+    assert "newer Midge" in refusal(path)
+
+
+def test_pickles_are_never_run(path, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "sprung",)
+
+    header, arrays = stored_parts()
+    write_parts(path, header, {**arrays, "a0": np.array([Trap()])})
+    assert "damaged" in refusal(path)
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_a_sum_that_could_overflow_is_refused(path):
+    header, arrays = stored_parts()
+    arrays[header["model"]["graph"]["nodes"][1]["op"]["rescale"]["bias"]][:] = 2**30 - 1
+    write_parts(path, header, arrays)
+    assert "layer 1 (Conv): a sum can overflow" in refusal(path)
+
+
+def test_a_window_that_would_exhaust_memory_is_refused(path):
+    header, arrays = stored_parts()
+    window = header["model"]["graph"]["nodes"][1]["op"]["window"]
+    window["padding"][0], window["stride"][0] = 2**30, 2**31 - 1
+    write_parts(path, header, arrays)
+    assert "padded input" in refusal(path)
+
+
+def test_oversized_files_are_refused_unread(path, monkeypatch):
+    monkeypatch.setattr(file, "MAX_BYTES", 1 << 20)
+    np.savez_compressed(path, header=np.zeros(2 << 20, np.uint8))
+    assert "over 1 MB" in refusal(path)
+    path.write_bytes(bytes(2 << 20))
+    assert "over 1 MB" in refusal(path)
+
+
+def test_an_array_cannot_claim_more_than_the_file_holds(path):
+    claim = io.BytesIO()
+    np.lib.format.write_array_header_1_0(claim, {"descr": "|u1", "fortran_order": False, "shape": (1 << 50,)})
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("header.npy", claim.getvalue())
+    assert "wrong size" in refusal(path)
+
+
+def test_deep_nesting_is_refused(path):
+    np.savez(path, header=np.frombuffer(b"[" * 100_000, np.uint8))
+    assert "damaged" in refusal(path)
+
+
+def test_fuzzed_bytes(path):
+    rng, original = np.random.default_rng(0), np.fromfile(VERSION_1, np.uint8)
+    refused = 0
+    for _ in range(ROUNDS):
+        content = original.copy()
+        content[rng.integers(len(content), size=2)] = rng.integers(256, size=2)
+        content.tofile(path)
+        refused += not runs_or_is_refused(path)
+    assert refused > ROUNDS / 2
+
+
+def test_fuzzed_contents(path):
+    """Checksums catch changed bytes, so these changes are made inside a sound archive."""
+    rng = np.random.default_rng(0)
+    values = [None, True, -1, 0, 1, 2, 7, 2**30, 10**400, 1.5, float("nan"), "", "a1", "x\n", [], [0], {}]
+    changes = [
+        *(np.ravel, np.transpose, np.negative, np.float64, np.uint64, np.int8, np.zeros_like, np.sum),
+        *(lambda a: a[:0], lambda a: a[1:], lambda a: a[None], lambda a: a.astype(np.int64) << 20),
+    ]
+    refused, (original, stored) = 0, stored_parts()
+    for _ in range(ROUNDS):
+        header, arrays = json.loads(json.dumps(original)), dict(stored)
+        if rng.random() < 0.3:
+            name = f"a{rng.integers(len(arrays))}"
+            arrays[name] = changes[rng.integers(len(changes))](arrays[name])
+        else:
+            places = list(every_place(header))
+            parent, key = places[rng.integers(len(places))]
+            parent[key] = values[rng.integers(len(values))]
+        write_parts(path, header, arrays)
+        refused += not runs_or_is_refused(path)
+    assert ROUNDS / 2 < refused < ROUNDS
+
+
+def every_place(data):
+    for key in data if isinstance(data, dict) else range(len(data)) if isinstance(data, list) else ():
+        yield data, key
+        yield from every_place(data[key])
+
+
+def test_labels_must_suit_the_outputs():
+    graph = chain((1, 1, 2), dense(np.random.default_rng(0), 2, 3))
+    with pytest.raises(MidgeError, match="2 labels do not suit 3 outputs"):
+        make_model(graph, np.eye(2), input_type="f", labels=("a", "b"))
