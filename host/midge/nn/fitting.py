@@ -9,9 +9,11 @@ from midge.errors import MidgeError
 from midge.nn.losses import Loss
 from midge.nn.network import Network
 from midge.nn.optimisers import Optimiser
+from midge.nn.parallel import shared
 from midge.nn.schedules import SCHEDULES, Schedule
 
 _WARM_UP = 0.03  # of all steps
+_LONGEST_WARM_UP = 200  # steps
 _AS_GOOD = (
     1.03  # A later epoch is kept if its loss is within this of the lowest: it has a lower rate behind it.
 )
@@ -37,7 +39,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Plan:
-    """How to train. A run ends early once its validation loss has worsened for `patience` epochs."""
+    """How to train. A run winds down early once its validation loss has worsened for `patience` epochs."""
 
     optimiser: type[Optimiser]
     epochs: int
@@ -46,6 +48,7 @@ class Plan:
     weight_decay: float = 0
     schedule: Schedule = SCHEDULES["linear"]
     patience: int | None = None
+    threads: int = 1
 
 
 @dataclass
@@ -68,15 +71,6 @@ def mean_loss(network: Network, loss: Loss, examples: Examples) -> float:
     return float(np.average(loss.values(network(examples.x).T, examples.targets.T), weights=examples.weights))
 
 
-def backpropagate(network: Network, loss: Loss, batch: Examples) -> np.ndarray:
-    """Set the network's gradients to those of the batch's mean loss, and return its outputs."""
-    outputs = network.forward(batch.x, training=True)
-    gradient = loss.gradient(outputs, batch.targets.T)
-    gradient *= 1 / len(batch) if batch.weights is None else batch.weights / len(batch)
-    network.backward(gradient)
-    return outputs
-
-
 def fit(
     network: Network,
     loss: Loss,
@@ -87,20 +81,31 @@ def fit(
     on_epoch: Callable[[History], None] = lambda history: None,
 ) -> History:
     """Train a network in place, and leave it with its best weights. After one epoch, Ctrl-C only stops it."""
+
+    def backpropagate(network: Network, rows: np.ndarray, total: int) -> np.ndarray:
+        outputs = network.forward(training.x[rows], training=True)
+        gradient = loss.gradient(outputs, training.targets[rows].T)
+        gradient *= 1 / total if training.weights is None else training.weights[rows] / total
+        network.backward(gradient)
+        return outputs
+
     optimiser = plan.optimiser(network, plan.weight_decay)
     batches = -(-len(training) // plan.batch_size)
-    steps = plan.epochs * batches
+    progress, pace, last = 0.0, 1 / (plan.epochs * batches), plan.epochs
+    warm_up = min(_WARM_UP / pace, _LONGEST_WARM_UP)
     history, lowest, best = History(), np.inf, network.state.copy()
     limit = _DIVERGED * max(mean_loss(network, loss, training[:64]), 1)
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), shared(network, backpropagate, plan.batch_size, plan.threads) as step:
             for epoch in range(1, plan.epochs + 1):
                 order, outputs = random.permutation(len(training)), []
                 for batch in range(batches):
                     rows = order[batch * len(order) // batches : (batch + 1) * len(order) // batches]
-                    outputs.append(backpropagate(network, loss, training[rows]))
-                    warmth = min(1, (optimiser.steps + 1) / (_WARM_UP * steps))
-                    optimiser.step(plan.rate * warmth * plan.schedule(optimiser.steps / steps))
+                    outputs.append(step(rows))
+                    optimiser.step(
+                        plan.rate * min(1, (optimiser.steps + 1) / warm_up) * plan.schedule(progress)
+                    )
+                    progress += pace
                 losses = loss.values(np.hstack(outputs), training.targets[order].T)
                 weights = None if training.weights is None else training.weights[order]
                 history.training.append(float(np.average(losses, weights=weights)))
@@ -109,11 +114,15 @@ def fit(
                 if validation:
                     history.validation.append(mean_loss(network, loss, validation))
                 score = (history.validation or history.training)[-1]
-                if score <= lowest * _AS_GOOD or epoch == 1 or (epoch == plan.epochs and not validation):
+                if score <= lowest * _AS_GOOD or epoch == 1 or (epoch == last and not validation):
                     lowest, best, history.kept = min(lowest, score), network.state.copy(), epoch
                 on_epoch(history)
-                if plan.patience and history.has_worsened(plan.patience):
+                if epoch == last:
                     break
+                if last == plan.epochs and plan.patience and history.has_worsened(plan.patience):
+                    # The rate may be all that holds the loss up, so run the rest of the schedule, quickly.
+                    last = min(last, epoch + 1 + epoch // 2)
+                    pace = (1 - progress) / ((last - epoch) * batches)
     except KeyboardInterrupt:
         if not history.kept:
             raise

@@ -1,20 +1,21 @@
 """The default settings, which follow from the sizes of the data and of the network."""
 
 from dataclasses import dataclass
+from math import isqrt, prod
 
-import numpy as np
-
-from midge.nn.convolutions import Conv2D
 from midge.nn.fitting import Plan
 from midge.nn.network import Network
-from midge.nn.optimisers import OPTIMISERS, SGD
+from midge.nn.optimisers import OPTIMISERS, SGD, AdamW, Muon, Optimiser
 from midge.nn.options import Options
+from midge.nn.parallel import threads_for
 from midge.nn.schedules import SCHEDULES
+from midge.nn.sliding import Sliding
 
 _SMALL = 10_000  # weights: a step costs little, and Muon adds little to it
 _WIDE = 128  # Muon's cost grows with the cube of a matrix's shorter side.
-_FEW_INPUTS = 4  # With fewer, no input can stand in for a dropped one.
-_MANY_INPUTS = 48
+_NARROW = 8  # units: a hidden layer with fewer often starts where it cannot learn
+_FEW_INPUTS = 4  # With fewer, a network has little room to learn noise.
+_MOST_DECAY = {AdamW: 1, Muon: 0.3, SGD: 1e-3}  # More would keep the weights from growing.
 
 
 @dataclass(frozen=True)
@@ -31,18 +32,18 @@ def recipes(
     Noisy measurements need regularising, and exact rules are blurred by it. A table may hold either, so it is
     trained both ways and the validation rows decide.
     """
-    inputs = int(np.prod(network.input_shape))
-    convolutional = any(isinstance(layer, Conv2D) for layer in network.weighted)
-    small = network.matrix_size <= _SMALL
-    narrow = max(min(matrix.value.shape) for matrix in network.matrices) <= _WIDE
-    optimiser = OPTIMISERS[options.optimiser or ("muon" if small or (convolutional and narrow) else "adamw")]
-    batch_size = options.batch_size or (64 if rows <= 10_000 else 128 if rows <= 100_000 else 256)
+    inputs, small = prod(network.input_shape), network.matrix_size <= _SMALL
+    batch_size = min(rows, options.batch_size or (64 if rows <= 10_000 else 128 if rows <= 100_000 else 256))
     batches = -(-rows // batch_size)
 
-    def recipe(steps: int, rate: float, shrinkage: float, input_dropout: float) -> Recipe:
+    def recipe(
+        optimiser: type[Optimiser], steps: int, rate: float, shrinkage: float, input_dropout: float = 0
+    ) -> Recipe:
         """`shrinkage` is the rate times the weight decay, summed over a run at the peak rate."""
-        epochs = options.epochs or max(15, -(-steps // batches))
-        decay = min(shrinkage / (rate * epochs * batches), 1) if optimiser is not SGD else 1e-3
+        usual = max(15, -(-steps // batches))
+        epochs = options.epochs or usual
+        optimiser = OPTIMISERS[options.optimiser] if options.optimiser else optimiser
+        decay = min(shrinkage / (rate * max(epochs, usual) * batches), _MOST_DECAY[optimiser])
         plan = Plan(
             optimiser,
             epochs,
@@ -50,20 +51,29 @@ def recipes(
             options.rate or (0.03 if optimiser is SGD else rate),
             decay if options.weight_decay is None else options.weight_decay,
             options.schedule if callable(options.schedule) else SCHEDULES[options.schedule],
-            max(5, epochs // 6) if options.patience is None else options.patience,
+            max(5, isqrt(usual * epochs) // 6) if options.patience is None else options.patience,
+            threads_for(network, batch_size),
         )
         return Recipe(plan, input_dropout if options.input_dropout is None else options.input_dropout)
 
     # Wider and deeper networks need shorter steps.
     widest = max(len(matrix.value) for matrix in network.matrices[:-1] or network.matrices)
     rate = 0.03 * min(1, (32 / widest) ** 0.5) * min(1, (2 / len(network.matrices)) ** 0.5)
-    dropout = 0.0 if options.network else 0.0625
-    if convolutional:
-        return [recipe(1000, rate, 4, dropout if sparse else 0)]
-    if classifier and validated and (sparse or inputs >= _MANY_INPUTS):
-        return [recipe(2000 if small else 1000, rate, 5, dropout if small else 2 * dropout)]
-    exact = recipe(2000 if classifier else 4000, rate if classifier else rate / 2, 0.3, 0)
-    chosen = options.weight_decay is not None or options.input_dropout is not None
-    if chosen or not validated or inputs < _FEW_INPUTS:
+    pixel_dropout = 0.0625 if sparse and classifier and not options.network else 0
+    # Muon generalises better than AdamW. It is chosen where it costs little, unless matrices are tiny.
+    if any(isinstance(layer, Sliding) for layer in network.weighted):
+        cheap = max(min(matrix.value.shape) for matrix in network.matrices) <= _WIDE
+        return [recipe(Muon if cheap else AdamW, 1000, rate, 4, pixel_dropout)]
+    optimiser = Muon if small and inputs >= _FEW_INPUTS and not is_narrow(network) else AdamW
+    if classifier and validated and sparse:
+        if small:
+            return [recipe(optimiser, 2000, rate, 5, pixel_dropout)]
+        return [recipe(optimiser, 1000, rate, 5, 2 * pixel_dropout)]
+    exact = recipe(optimiser, 2000, rate, 0.3) if classifier else recipe(optimiser, 4000, rate / 2, 0.3)
+    if options.weight_decay is not None or not validated or inputs < _FEW_INPUTS:
         return [exact]
-    return [recipe(1000, rate / 3, 8, 2 * dropout), exact]
+    return [recipe(AdamW, 1000, rate / 3, 10), exact]
+
+
+def is_narrow(network: Network) -> bool:
+    return any(prod(layer.output_shape) < _NARROW for layer in network.weighted[:-1])

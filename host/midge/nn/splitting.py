@@ -34,3 +34,9 @@ def _whole_recordings(groups: np.ndarray, count: int, random: np.random.Generato
         return np.arange(len(groups)) >= len(groups) - count
     enough = np.abs(np.cumsum(sizes[order]) - count).argmin() + 1
     return np.isin(groups, names[order[:enough]])
+
+
+def is_log(x: np.ndarray) -> bool:
+    """Whether each row is nearly a copy of the one before, so that validation rewards learning by heart."""
+    rows = x[:10_000].reshape(min(len(x), 10_000), -1).astype(np.float64)
+    return bool(np.all(np.diff(rows, axis=0).var(0) <= 0.2 * rows.var(0)))

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from math import prod
 
 import numpy as np
 from tqdm import tqdm
@@ -19,13 +18,12 @@ from midge.nn.initialisation import initialise
 from midge.nn.network import Network
 from midge.nn.options import Options
 from midge.nn.presets import input_shape, make_layers
-from midge.nn.recipes import Recipe, recipes
+from midge.nn.recipes import Recipe, is_narrow, recipes
 from midge.nn.regularisers import Dropout
 from midge.nn.rounding import rounding
 from midge.nn.scaling import input_scaling, is_sparse, scaled
-from midge.nn.splitting import validation_rows
+from midge.nn.splitting import is_log, validation_rows
 
-_NARROW = 8  # units: a hidden layer with fewer often starts where it cannot learn
 _STARTS, _TRIAL_STEPS, _TRIAL_ROWS = 16, 100, 256
 _SNAPSHOTS = 40
 
@@ -132,7 +130,7 @@ class Trainer:
         """Train on in 8-bit arithmetic. `read` gives raw inputs as a device rounds and clips them."""
         training, validation = self._examples(read(self.data.x))
         plan = replace(
-            run.plan, epochs=-(-len(run.history.training) // 3), rate=run.plan.rate / 5, patience=0
+            run.plan, epochs=-(-len(run.history.training) // 3), rate=run.plan.rate / 5, patience=0, threads=1
         )
         with rounding(run.network):
             fit(run.network, self.objective.loss, training, validation, plan, self.random)
@@ -141,8 +139,7 @@ class Trainer:
     def _start(self, recipe: Recipe) -> Network:
         """A network ready to train. A narrow one is the best of several short trials."""
         network = self._initialised(recipe)
-        hidden = [prod(layer.output_shape) for layer in network.weighted[:-1]]
-        if min(hidden, default=_NARROW) >= _NARROW:
+        if not is_narrow(network):
             return network
         sample = self.training[self.random.permutation(len(self.training))[:_TRIAL_ROWS]]
         plan = replace(recipe.plan, epochs=_TRIAL_STEPS, batch_size=len(sample), schedule=lambda _: 1)
@@ -164,7 +161,7 @@ class Trainer:
         if self.data.labels and self.data.soft is None:
             x, y = self.data.x[self.validation_rows], self.data.y[self.validation_rows]
             errors = [(every_class(self.graph(each)(x)).argmax(1) != y) * 1.0 for each in (other, network)]
-            least = 0.01
+            least = 0.03 if is_log(self.data.x) else 0.005
         else:
             errors = [self.objective.loss.values(each(rows.x).T, rows.targets.T) for each in (other, network)]
             least = 0
