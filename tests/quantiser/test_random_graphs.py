@@ -1,5 +1,6 @@
 """Any float graph becomes a proved integer graph with nearly the same answers."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from midge import graph as g
 from midge.integer import INPUT_TYPES
 from midge.quantiser import quantise
-from midge.simulator import simulate
+from midge.simulator import simulate, stored_values
 from quantiser.graphs import conv, dense, depthwise, standardise
 
 ACTIVATIONS = [
@@ -91,3 +92,22 @@ def test_sixteen_bits_follow_the_floats(seed):
 @given(st.integers(0, 2**32))
 def test_eight_bits_follow_the_floats(seed):
     assert relative_error(seed, 8) < 0.04
+
+
+def made_extreme(rng, op):
+    """The layer with dead channels, and with weights and biases of wildly different sizes."""
+    if not isinstance(op, g.Dense | g.Conv | g.Depthwise):
+        return op
+    sizes = rng.choice([0, 1e-9, 1e-3, 1, 1, 1e3], (2, len(op.bias)))
+    return replace(op, weights=op.weights * sizes[0], bias=op.bias * sizes[1] - rng.choice([0, 0, 50, 1e6]))
+
+
+@settings(max_examples=200)
+@given(st.integers(0, 2**32), st.sampled_from([8, 16]))
+def test_extreme_weights_are_proved_and_stay_in_their_storage(seed, bits):
+    graph, x, input_type = random_case(seed)
+    rng = np.random.default_rng(seed)
+    graph = replace(graph, nodes=tuple(replace(node, op=made_extreme(rng, node.op)) for node in graph.nodes))
+    integers = quantise(graph, x, input_type=input_type, classifier=False, bits=bits)
+    for node, value in zip(integers.nodes[:-1], stored_values(integers, x)[1:], strict=False):
+        assert 0 <= value.min() <= value.max() <= node.grid.top

@@ -20,7 +20,7 @@ def finish(builder: Builder, output: Operand, classifier: bool) -> Graph:
     if not classifier and (drift > abs(np.resize(tensor.scale, size)) / 2**12).any():
         # The outputs lie so far from zero that a score has too few bits left for their multiplier.
         value = replace(output.value, demand=replace(output.value.demand, grid=None))
-        tensor = regrid(builder, tensor, value.layout(abs(tensor.scale) / 2**14, tensor.bounds))
+        tensor = regrid(builder, tensor, value.layout(tensor.finest, tensor.bounds))
         decode = _decode(tensor, size, classifier)
     return builder.finish(decode, tensor)
 

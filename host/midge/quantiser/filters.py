@@ -92,8 +92,7 @@ def narrowed(builder: Builder, x: Tensor) -> Tensor:
 def made_uniform(builder: Builder, x: Operand) -> Tensor:
     """The operand on one grid for all channels, with a real zero."""
     demand = Demand(fine=x.value.demand.fine or not x.value.seen, fan_in=x.value.demand.fan_in)
-    finest = abs(x.tensor.scale) / WIDE_TOP
-    return regrid(builder, x.tensor, replace(x.value, demand=demand).layout(finest, x.tensor.bounds))
+    return regrid(builder, x.tensor, replace(x.value, demand=demand).layout(x.tensor.finest, x.tensor.bounds))
 
 
 def uniform(builder: Builder, x: Operand) -> Tensor:

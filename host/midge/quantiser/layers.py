@@ -83,9 +83,7 @@ def _concat(op: Concat, builder: Builder, result: Value, *inputs: Operand) -> Te
         grid, tensor = result.demand.grid, x.tensor
         odd_width = mixed and (tensor.top > BYTE_TOP) != (result.top > BYTE_TOP)
         if odd_width or grid and not tensor.is_on(grid):
-            wanted = replace(x.value, demand=result.demand).uniform_layout(
-                abs(tensor.scale) / WIDE_TOP, tensor.bounds
-            )
+            wanted = replace(x.value, demand=result.demand).uniform_layout(tensor.finest, tensor.bounds)
             return regrid(builder, tensor, wanted)
         return narrowed(builder, tensor)
 

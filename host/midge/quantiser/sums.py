@@ -24,8 +24,14 @@ class Sums:
 
     @property
     def finest(self) -> np.ndarray:
-        """Each output's smallest weight step that keeps its weights within their storage."""
-        return abs(self.weights).max(0) / self.largest_weight
+        """Each output's smallest weight step that leaves room for its weights, its sum and its bias."""
+        reach = abs(self.weights).sum(0) * self.largest_term
+        return np.maximum(abs(self.weights).max(0) / self.largest_weight, 2.01 * reach / self._room)
+
+    @property
+    def _room(self) -> float:
+        # Rounding can add half a unit to each weight, and as much again to the bias that makes up for it.
+        return max(LIMIT * 0.99 - len(self.weights) * self.largest_term, LIMIT / 4)
 
     def fit(self, result: Tensor) -> tuple[np.ndarray, Rescale]:
         """The integer weights and the rescaling that make `result`."""
@@ -38,9 +44,7 @@ class Sums:
         weights = np.where(constant, 0, weights)
         bias = np.where(constant, np.floor(bias).clip(0, span), bias)
 
-        # Rounding can add half a unit to each weight, and as much again to the bias that makes up for it.
-        room = max(LIMIT * 0.99 - len(weights) * self.largest_term, LIMIT / 4)
-        safe = (np.where(constant, 0, reach) + abs(bias) + 1) / room
+        safe = (np.where(constant, 0, reach) + abs(bias) + 1) / self._room
         if self.step is None:
             wanted = np.maximum(abs(weights).max(0) / self.largest_weight, safe)
             multiplier = np.ceil(_shared(wanted, constant, safe) * 2**fraction).clip(1, 2**fraction)

@@ -48,6 +48,11 @@ class Tensor:
         ends = np.outer((self.low, self.high), self.scale) + self.offset
         return ends.min(0), ends.max(0)
 
+    @property
+    def finest(self) -> np.ndarray:
+        """The smallest steps that it can be restated in without overflow."""
+        return abs(self.scale) / 2**13
+
     def is_on(self, grid: Grid) -> bool:
         drift = abs(self.scale - grid.scale) * self.top + abs(self.offset + grid.zero * grid.scale)
         return bool(self.top <= grid.top and drift.max() < grid.scale / 100)

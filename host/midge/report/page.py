@@ -1,0 +1,97 @@
+import os
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from math import prod
+
+import numpy as np
+
+from midge.files import write_whole
+from midge.graph import Graph
+from midge.model import Model
+from midge.model.score import Score, float_outputs, score, target_names
+from midge.report import charts
+from midge.report.drawing import style
+from midge.report.function import learned_function
+from midge.report.markup import Html, join, section, table, tag
+from midge.report.sizes import size_sections
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    model: Model,
+    x: np.ndarray,
+    y: np.ndarray,
+    *,
+    name: str = "model",
+    losses: Mapping[str, Sequence[float]] | None = None,
+    snapshots: Sequence[tuple[int, Graph]] = (),
+    held_out: bool = True,
+) -> None:
+    """Write the page for a model, judged on inputs `x` with class indices or targets `y`.
+
+    `losses` has a named curve of one value an epoch. `snapshots` are (epoch, float graph) for the slider.
+    """
+    classifier = bool(model.labels)
+    y = y if classifier else y.reshape(len(y), -1)
+    outputs = model.run(x).outputs
+    judged = score(outputs, y, classifier)
+    curves = {curve: values for curve, values in (losses or {}).items() if len(values)}
+    sections = []
+    with style():
+        if curves:
+            sections.append(section("Loss", charts.loss_curves(curves)))
+        if judged.confusion is not None:
+            sections.append(
+                section("Confusion matrix", charts.confusion_matrix(judged.confusion, model.labels))
+            )
+        else:
+            plot = charts.predicted_against_true(outputs, y, target_names(model))
+            sections.append(section("Predicted against true", plot))
+        if prod(model.graph.input_shape) <= 2:
+            sections.append(section("Learned function", learned_function(model, x, y, snapshots)))
+        if model.floats:
+            sections.append(section("Float against quantised", _comparison(model, x, y, outputs, judged)))
+    sections += size_sections(model)
+    page = _page(name, _summary(model, judged, held_out), sections)
+    write_whole(path, page.encode("utf-8", "replace"))
+
+
+def _summary(model: Model, judged: Score, held_out: bool) -> Html:
+    result = f"Accuracy {judged.accuracy:.2%}" if model.labels else f"RMSE {judged.rmse:.4g}"
+    rows = f"{judged.rows:,} {'validation' if held_out else 'training'} rows"
+    inputs = ", ".join(model.columns[:20]) + ", …" * (len(model.columns) > 20)
+    return join(
+        [
+            tag("p", tag("strong", result), f" on {rows}, in the device's arithmetic"),
+            tag("p", f"Inputs: {inputs or prod(model.graph.input_shape)}"),
+        ]
+    )
+
+
+def _comparison(model: Model, x: np.ndarray, y: np.ndarray, outputs: np.ndarray, after: Score) -> Html:
+    floats = float_outputs(model, x)
+    before = score(floats, y, bool(model.labels))
+    if model.labels:
+        rows = [("Accuracy", f"{before.accuracy:.2%}", f"{after.accuracy:.2%}")]
+        note = f"They give the same label on {(floats.argmax(1) == outputs.argmax(1)).mean():.2%} of rows."
+    else:
+        errors = zip(target_names(model), before.rmse_by_target, after.rmse_by_target, strict=True)
+        rows = [(f"RMSE of {name}", f"{a:.4g}", f"{b:.4g}") for name, a, b in errors]
+        note = f"They differ by at most {abs(floats - outputs).max():.3g}."
+    plot = charts.rounding_errors(floats, outputs, bool(model.labels))
+    return join([table(("", "Float", f"{model.bits}-bit"), rows), plot, tag("p", note)])
+
+
+def _page(name: str, summary: Html, sections: list[Html]) -> str:
+    css, script = (
+        Html((resources.files(__package__) / f"page.{kind}").read_text("utf-8")) for kind in ("css", "js")
+    )
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        Html('<meta name="viewport" content="width=device-width, initial-scale=1">'),
+        tag("title", f"{name}: Midge report"),
+        tag("style", css),
+    )
+    body = tag("body", tag("header", tag("h1", name), summary), tag("main", *sections), tag("script", script))
+    return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
