@@ -44,7 +44,8 @@ RV32_OPTIONS = [
     "BOARD=VIRT_RV32",
     "FROZEN_MANIFEST=",
     "RV32_ARCH=rv32imac",  # picolibc is not found under the default name
-    "CFLAGS_EXTRA=-misa-spec=2.2",  # in which that name still includes the CSR instructions
+    # In 2.2 that name includes the CSR instructions. littlefs wants a clock, and the port has none.
+    "CFLAGS_EXTRA=-misa-spec=2.2 '-Dmp_hal_time_ns()=0'",
     "AS=riscv64-unknown-elf-as -misa-spec=2.2",
     "MICROPY_HEAP_SIZE=1900000",
     "MICROPY_VFS_LFS2=1",

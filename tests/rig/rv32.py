@@ -25,8 +25,8 @@ def run(script: str, files: Mapping[str, bytes] = {}, timeout: float = 120) -> s
     with TemporaryDirectory() as folder, link, far_end:
         Path(folder, "disk").write_bytes(filesystem.pack(files, blocks))
         command = (
-            "qemu-system-riscv32 -machine virt -bios none -nodefaults -display none -serial stdio -semihosting"
-            " -icount shift=0,sleep=off"  # minstret then counts instructions, not host time
+            "qemu-system-riscv32 -machine virt -bios none -nodefaults -display none -serial stdio"
+            " -semihosting -icount shift=0,sleep=off"  # minstret then counts instructions, not host time
             f" -device loader,file=disk,addr={DISK_ADDRESS},force-raw=on -kernel"
         )
         with subprocess.Popen(

@@ -8,6 +8,8 @@ const { USBCDC } = require("rp2040js");
 const { Chip, loadRom } = require("./chip");
 const { flash, ram } = require("./memory");
 
+console.warn = () => {}; // rp2040js remarks on each look at the second core, which it lacks
+
 const SLICE_CYCLES = 1_000_000;
 const options = JSON.parse(process.argv[2]);
 const flashFile = fs.openSync(options.flash, "r+");

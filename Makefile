@@ -1,0 +1,72 @@
+# make demo    train XOR and run it under MicroPython; needs only Python
+# make test    lint, type-check and test, on emulators that are fetched and built on first use
+# make bench   run the benchmarks, or one with BENCH=name
+# make clean   remove all that the others made here
+
+PYTHON ?= python3
+BENCH ?= $(basename $(notdir $(shell grep -l '^def main' tests/bench/*.py)))
+
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python .venv
+RIG := PYTHONPATH=tests $(BIN)/python
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test lint bench setup system clean
+.DELETE_ON_ERROR:
+MAKEFLAGS += --no-print-directory
+
+demo: .venv/midge.stamp $(BIN)/micropython
+	@mkdir -p build/demo
+	@$(BIN)/midge train firmware/examples/demo/xor.csv --hidden 3 -o build/demo/xor.npz >&2
+	@$(BIN)/midge export build/demo/xor.npz --board unix -o build/demo/board >&2
+	@MICROPYPATH=build/demo/board $(BIN)/micropython firmware/examples/demo/main.py
+
+test: setup
+	@$(MAKE) lint
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
+
+lint: .venv/dev.stamp .venv/stubs.stamp
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/mypy --config-file firmware/mypy.ini
+
+bench: setup
+	@for name in $(BENCH); do $(RIG) -c "from bench.$$name import main; main()" || exit; echo; done
+
+setup:
+	@$(MAKE) --silent --jobs=3 system .venv/torch.stamp .venv/stubs.stamp $(BIN)/micropython
+	@$(RIG) -m rig
+
+system:
+	@sh tests/rig/system.sh
+
+clean:
+	rm -rf .venv .cache build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+
+$(BIN)/uv:
+	@echo "Making .venv" >&2
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet uv
+
+# An editable install still copies boards/.
+.venv/midge.stamp: pyproject.toml $(shell find boards) | $(BIN)/uv
+	@$(INSTALL) --reinstall-package midge --editable . py-rattler
+	@touch $@
+
+.venv/dev.stamp: pyproject.toml | .venv/midge.stamp
+	@$(INSTALL) --editable '.[import,flash]' --group dev
+	@touch $@
+
+# Only tests use PyTorch. pip installs it, since pip's settings may name a CPU build that uv would miss.
+.venv/torch.stamp: | .venv/dev.stamp
+	@$(BIN)/pip install --quiet --no-compile torch==2.13.0
+	@touch $@
+
+# Kept apart: these would shadow CPython's own stubs.
+.venv/stubs.stamp: | $(BIN)/uv
+	@$(INSTALL) --target .venv/stubs 'micropython-rp2-stubs==1.29.*'
+	@touch $@
+
+$(BIN)/micropython: | .venv/midge.stamp
+	@interpreter=$$($(RIG) -c 'from rig import unix; print(unix.prepare())') && ln -sf "$$interpreter" $@

@@ -1,0 +1,14 @@
+"""Fetch and build every emulator now, instead of inside the first test that needs it."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from rig import armhf, rp2040, rv32, unix
+from rig.cache import CACHE, SetupError
+
+print(f"Preparing the emulators in {CACHE} (about two minutes the first time)", file=sys.stderr)
+try:
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda machine: machine.prepare(), (rp2040, rv32, armhf, unix)))
+except SetupError as error:
+    sys.exit(str(error))
