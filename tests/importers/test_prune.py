@@ -80,7 +80,7 @@ def integers(graph, x, bits=8):
 
 
 @settings(max_examples=120)
-@given(st.integers(0, 2**32), st.sampled_from([8]))
+@given(st.integers(0, 2**32), st.sampled_from([8, 16]))
 def test_scores_never_change(seed, bits):
     random = np.random.default_rng(seed)
     x = random.normal(size=(30, 48))

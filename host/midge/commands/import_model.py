@@ -73,8 +73,12 @@ def import_model(
         window=data.window if data else window,
         rate=data.rate if data else None,
     )
-    for line in _summary(imported, model, None if imported.quantised else x):
+    for line in _summary(imported, model):
         log(line)
+    if x is not None and not imported.quantised:
+        log(_agreement(model, x))
+    if names and not labels and data and not set(data.labels) <= set(names):
+        log("The data names its classes: give those names with --labels, in the order of the outputs")
     if output is not None:
         model.save(output)
     return model
@@ -169,7 +173,7 @@ def _with_labels(
     return graph, labels
 
 
-def _summary(imported: Imported, model: Model, x: np.ndarray | None) -> list[str]:
+def _summary(imported: Imported, model: Model) -> list[str]:
     floats = model.floats
     assert floats is not None
     takes = f"Input: {list(imported.shape)} as {_type_name(model.input_type)}"
@@ -191,14 +195,19 @@ def _summary(imported: Imported, model: Model, x: np.ndarray | None) -> list[str
         )
     weights = sum(node.op.weights.size for node in model.graph.nodes if isinstance(node.op, Conv | Depthwise))
     lines.append(f"{weights:,} weights and {model.graph.macs:,} MACs, of {floats.macs:,} in the file")
-    if x is not None:
-        x = x[:: -(-len(x) // int(np.clip(2e8 // (floats.macs + 1), 16, 500)))]
+    return lines
+
+
+def _agreement(model: Model, x: np.ndarray) -> str:
+    """How far rounding has moved the outputs, on as many calibration inputs as take a moment."""
+    floats = model.floats
+    assert floats is not None
+    count = int(np.clip(2e8 // (floats.macs + 1), 16, 500))
+    x = x[np.linspace(0, len(x) - 1, min(count, len(x))).astype(int)]
+    with np.errstate(all="ignore"):
         expected, found = floats(real_inputs(floats, x, model.input_type), batch=16), model.run(x).outputs
         expected = np.hstack([1 - expected, expected]) if found.shape != expected.shape else expected
-        distance = abs(found - expected).mean()
-        line = f"On {len(x)} calibration inputs, outputs differ from the floats by {distance:.2g}"
-        same = (found.argmax(1) == expected.argmax(1)).mean()
-        lines.append(
-            f"{line} on average" + (f", and the top class agrees on {same:.1%}" if model.labels else "")
-        )
-    return lines
+        distance = abs(found - expected).mean() / (np.ptp(expected) or 1)
+    line = f"On {len(x)} calibration inputs, rounding moves the outputs by {distance:.2%} of their range"
+    same = (found.argmax(1) == expected.argmax(1)).mean()
+    return f"{line}, and the top class agrees on {same:.1%}" if model.labels else line
