@@ -45,7 +45,7 @@ def matched_arrays(path: Path, labels: Sequence[str], need_targets: bool, size: 
         if indices.min() < 0:
             row = int(indices.argmin())
             raise MidgeError(
-                f"y[{row}] is {listed(values[row].tolist())!r}, not one of the model's labels ({listed(labels)})"
+                f"y[{row}] is {values[row, 0]}, not one of the model's labels ({listed(labels)})"
             )
         return replace(data, y=indices, task=CLASSIFICATION)
 
@@ -81,7 +81,7 @@ def _reading(path: Path) -> Iterator[None]:
     except Exception as error:  # NumPy passes on whatever zipfile, zlib and its header's parser raise
         if "Object arrays" in str(error):
             raise MidgeError(
-                f"{path} holds Python objects, which are unsafe to load: save them with astype(float) or astype(str)"
+                f"{path} holds Python objects, which are unsafe to load: save it with astype(float or str)"
             ) from error
         raise MidgeError(f"{path} is cut short, damaged or not a NumPy file ({one_line(error)})") from error
 

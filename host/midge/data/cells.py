@@ -20,7 +20,7 @@ SPELLINGS = {".": _grammar(r"\.", ",") + r"|[-+]?\d+\.(?:[eE][-+]?\d+)?", ",": _
 _NUMBERS = {mark: re.compile(spelling) for mark, spelling in SPELLINGS.items()}
 _NOT_FINITE = re.compile(r"[-+]?(?:nan|inf|infinity|∞)", re.I)
 _MEASURE = re.compile(
-    r"([-+]?)([$€£¥]?) ?([-+]?[.,]?\d(?:[\d.,' ]{0,30}\d)?) ?([^\d\s.,:_+-][^\d\s]{0,7}[23]?)?"
+    r"([-+]?)([$€£¥]?) ?([-+]?[.,]?\d(?:[\d.,' ]{0,30}\d)?) ?([^\d\s.,;|:_+-][^\d\s,;|]{0,7}[23]?)?"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(

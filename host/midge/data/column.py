@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from midge.data import cells
 from midge.data.cells import DATE, MEASURE, MISSING, NUMBER, TEXT, kind_of
+from midge.data.targets import number_label
 
 LARGEST = float(np.finfo(np.float32).max)
 SAMPLE = 200
@@ -33,7 +34,7 @@ class Numbers(NamedTuple):
 class Column:
     name: str
     text: str  # the cells, one a line: a list of them would take ten times the memory
-    table_marks: Callable[[], set[str]]  # the decimal marks seen anywhere in the table
+    table_marks: set[str] = field(default_factory=set)  # the decimal marks seen anywhere in the table
 
     def cells(self) -> list[str]:
         return self.text.split("\n")
@@ -69,6 +70,11 @@ class Column:
         if words and kinds[TEXT]:  # yes, no and maybe
             return TEXT
         return max((NUMBER, DATE, TEXT), key=kinds.__getitem__)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every cell is a number, spelt simply."""
+        return self._plain_numbers is not None and not np.isnan(self._plain_numbers).any()
 
     @cached_property
     def has_words(self) -> bool:
@@ -120,9 +126,11 @@ class Column:
     @cached_property
     def _mark(self) -> str | None:
         """The decimal mark, if the table or this column settles it."""
-        seen = self.table_marks()
+        seen = self.table_marks
         if "," not in seen:
             return "." if seen or "," not in self.text else None
+        if not self.marks and self.text.count(".") > self.text.count("\n"):
+            return None  # 1.200 in every row may as well be three decimals, whatever other columns use
         marks = self.marks or seen
         return min(marks) if len(marks) == 1 else None
 
@@ -145,7 +153,7 @@ class Column:
             text = cells.split_unit(text)[0]
         found = cells.readings(text)
         if not found:
-            raise ValueError("is not a number: mend it, or empty the cell to skip the row")
+            raise ValueError("is not a finite number: mend it, or empty the cell to mark it as missing")
         if len(set(found.values())) == 1:
             value = found.popitem()[1]
         elif self._mark:
@@ -158,3 +166,27 @@ class Column:
         if abs(value) > LARGEST:
             raise ValueError("is too large for a float")
         return value
+
+
+class NumberColumn(Column):
+    """A column that was parsed as it was read."""
+
+    def __init__(self, name: str, values: np.ndarray) -> None:
+        super().__init__(name, "")
+        self._plain_numbers = values
+
+    def cells(self) -> list[str]:
+        return list(map(number_label, self.numbers.values.tolist()))
+
+
+def decimal_marks(columns: Sequence[Column]) -> set[str]:
+    return set().union(*(column.marks for column in columns))
+
+
+def make_columns(names: Sequence[str], texts: Sequence[str]) -> list[Column]:
+    """Columns that know each other's decimal marks."""
+    columns = [Column(name, text) for name, text in zip(names, texts, strict=True)]
+    marks = decimal_marks(columns) if any("," in text for text in texts) else set()
+    for column in columns:
+        column.table_marks = marks
+    return columns

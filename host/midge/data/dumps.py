@@ -1,23 +1,26 @@
 """Samples from text: a CSV file, or whatever a serial terminal saved."""
 
+import csv
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from midge.data import limits
 from midge.data.cells import MEASURE, MISSING, NUMBER, kind_of, plain, split_unit, tidy
-from midge.data.column import LARGEST, Column
+from midge.data.column import LARGEST, make_columns
 from midge.data.header import is_units
-from midge.data.roles import names_row_numbers, names_time, words
+from midge.data.roles import TARGET_NAMES, names_row_numbers, names_time, words
 from midge.data.sources import choose_separator, read_text, split_lines
 from midge.data.table import unnamed
 from midge.data.takes import Unreadable
 
 SAMPLE_LINES = 200
-BATCH_LINES = 20_000
+BATCH_LINES = 5_000
 SECONDS = {
     "s": 1.0,
     "sec": 1.0,
@@ -75,12 +78,13 @@ def read_dump(path: Path, wanted: frozenset[str] = frozenset()) -> Dump:
     if len(damaged) > whole.sum():
         raise Unreadable(f"has more damaged lines than whole ones, from line {damaged[0]}")
 
-    clocks = [i for i in range(len(numeric)) if _is_clock(names, i, values[pieces[0], i], wanted)]
+    longest = values[max(pieces, key=len)]
+    clocks = [i for i in range(len(numeric)) if _is_bookkeeping(names, i, longest[:, i], wanted)]
     clocks = clocks if len(clocks) < len(numeric) else []
-    rates = (_rate(names[i], values[max(pieces, key=len), i]) for i in clocks if names)
+    rates = (_rate(names[i], longest[:, i]) for i in clocks if names)
     rate = float(stated[1].replace(",", ".")) if stated else next(filter(None, rates), None)
     channels = [i for i in range(len(numeric)) if i not in clocks]
-    dropped = [i for i in range(width) if i not in {numeric[channel] for channel in channels}]
+    dropped = sorted(set(range(width)) - {numeric[channel] for channel in channels})
     return Dump(
         [values[rows][:, channels].astype(np.float32) for rows in pieces],
         [names[i] for i in channels] if names else [],
@@ -113,11 +117,9 @@ def _undress(text: str) -> tuple[str, list[str]]:
 
 
 def _split(line: str, separator: str) -> list[str]:
-    if '"' in line:
-        return [
-            cell.strip(' "')
-            for cell in re.split(rf'{re.escape(separator)}(?![^"]*"(?:[,;\t|]|$))', line[:4000])
-        ]
+    if '"' in line and len(line) < csv.field_size_limit():
+        line = line.rstrip(separator + " ")
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return line.split() if separator == " " else line.rstrip(separator + " ").split(separator)
 
 
@@ -137,17 +139,24 @@ def _parse(path: Path, lines: list[str], separator: str, width: int, numeric: li
     """A row of values for every line, with NaN in it unless the line is whole."""
     values = np.full((len(lines), len(numeric)), np.nan)
     for start in range(0, len(lines), BATCH_LINES):
-        rows = [_split(line, separator) for line in lines[start : start + BATCH_LINES]]
+        batch = range(start, min(start + BATCH_LINES, len(lines)))
+        likely = [i for i in batch if lines[i][-1:].isdigit() and lines[i][0] != "#"]
+        if width == len(numeric) and likely:
+            with suppress(ValueError):  # then some line needs a closer look
+                delimiter = None if separator == " " else separator
+                parsed = np.loadtxt([lines[i] for i in likely], delimiter=delimiter, comments=None, ndmin=2)
+                values[likely] = parsed.reshape(len(likely), width)
+        unread = (start + np.flatnonzero(np.isnan(values[start : batch.stop, 0]))).tolist()
+        rows = {i: row for i in unread if len(row := _split(lines[i], separator)) == width}
         # Names are left out so that the numbers below them can be converted in one call.
-        fitting = [i for i, row in enumerate(rows) if len(row) == width and not row[numeric[0]].isalpha()]
-        if not fitting:
-            continue
-        cells = list(zip(*(rows[i] for i in fitting), strict=True))
-        columns = [Column("", "\n".join(cells[i]), set) for i in numeric]
-        marks = set().union(*(c.marks for c in columns)) if any("," in c.text for c in columns) else {"."}
-        for index, column in enumerate(columns):
-            column.table_marks = (marks or {","}).copy  # a sensor writes no thousands separators
-            values[start + np.array(fitting), index] = column.numbers.values
+        rows = {i: row for i, row in rows.items() if not row[numeric[0]].isalpha()}
+        if rows:
+            cells = list(zip(*rows.values(), strict=True))
+            columns = make_columns([""] * len(numeric), ["\n".join(cells[i]) for i in numeric])
+            for index, column in enumerate(columns):
+                # A sensor writes no thousands separators.
+                column.table_marks = column.table_marks or {"," if "," in column.text else "."}
+                values[list(rows), index] = column.numbers.values
     values[np.abs(values) > LARGEST] = np.nan
     return values
 
@@ -171,17 +180,21 @@ def _header(lines: list[str], separator: str, width: int, numeric: list[int]) ->
 def _drop_cut_lines(lines: list[str], whole: np.ndarray) -> None:
     """Unmark lines that parse but have lost digits, as far as their spelling shows it."""
     rows = np.flatnonzero(whole)
-    spelt = "\n".join(lines[row].rstrip() for row in rows).encode(errors="replace").translate(_DIGITS)
-    # What is left of each number is its point and a 0 for each decimal; of a whole number, nothing.
-    forms = re.sub(rb"(?<![.0])0+|[-+ ]", b"", spelt).split(b"\n")
-    usual, count = Counter(forms).most_common(1)[0]
-    is_fixed = b"." in usual and count >= max(0.98 * len(forms) - 1, 10)
-    if is_fixed:
-        whole[rows[[form != usual for form in forms]]] = False
+    text = "\n".join(compress(lines, whole.tolist())).encode(errors="replace")
+    spelt = text.translate(_DIGITS, b"-+").split(b"\n")
+    is_fixed: bool | np.bool_ = False
+    if re.search(rb"\.\d+0\b", text):  # only a fixed format such as %.2f keeps a last 0
+        # What is left of each number is its point and a 0 for each decimal.
+        sizes = {line: len(re.sub(rb"(?<![.0])0+|[^.0]", b"", line)) for line in set(spelt)}
+        size = np.fromiter(map(sizes.__getitem__, spelt), int, len(spelt))
+        usual = np.bincount(size).argmax()
+        if is_fixed := np.count_nonzero(size == usual) >= max(0.95 * len(size) - 1, 5):
+            whole[rows[size < usual]] = False
     # With no line end after it, the last number is whole only if none above it is spelt longer.
-    if whole[-1] and len(rows) > 1 and lines[-1][-1].isdigit() and not (is_fixed and usual.endswith(b"0")):
-        ends = [re.split(rb"[^0.]", line[-40:])[-1] for line in spelt.rsplit(b"\n", SAMPLE_LINES)]
-        whole[-1] = b".0000" in ends[-1] or _digits(ends[-1]) >= max(map(_digits, ends))
+    if whole[-1] and len(rows) > 1 and lines[-1][-1].isdigit():
+        ends = [re.split(rb"[^0.]", line[-40:])[-1] for line in spelt[-SAMPLE_LINES:]]
+        is_exact = (is_fixed and b"." in ends[-1]) or b".0000" in ends[-1]
+        whole[-1] = is_exact or _digits(ends[-1]) >= max(map(_digits, ends))
 
 
 def _digits(number: bytes) -> tuple[int, int]:
@@ -216,17 +229,17 @@ def _cut_into_takes(
     return np.split(rows, edges + 1), damaged
 
 
-def _is_clock(names: list[str], index: int, values: np.ndarray, wanted: frozenset[str]) -> bool:
+def _is_bookkeeping(names: list[str], index: int, values: np.ndarray, wanted: frozenset[str]) -> bool:
+    """Whether a column is a clock, a counter or the label, and so not a channel."""
     steps = np.diff(values)
     if not names:
-        return (
-            index == 0
-            and len(steps) >= 16
-            and bool(0 < steps.min() > np.median(steps) / 2 and np.mean(steps < 1.5 * np.median(steps)) > 0.9)
-        )
-    is_named = names_time(names[index]) or names_row_numbers(names[index])
-    rises = len(steps) > 0 and np.mean(steps >= 0) > 0.9 and steps.max() > 0
-    return is_named and bool(rises) and words(names[index]) not in wanted
+        if index or len(steps) < 16 or steps.min() <= 0:
+            return False
+        return bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.5) > 0.9)
+    name = names[index]
+    rises = len(steps) > 0 and bool(np.mean(steps >= 0) > 0.9 and 2 * np.count_nonzero(steps) > len(steps))
+    is_clock = (names_time(name) or names_row_numbers(name)) and rises
+    return (is_clock or words(name) in TARGET_NAMES) and words(name) not in wanted
 
 
 def _rate(name: str, times: np.ndarray) -> float | None:

@@ -46,7 +46,7 @@ def labelled_files(root: Path, notes: list[str]) -> list[tuple[Path, str]]:
     others = [path.relative_to(root) for path in found if path not in used]
     if others:
         notes.append(
-            f"ignored {counted(len(others), 'file')} of another type or outside the labels' folders: {listed(others)}"
+            f"ignored {counted(len(others), 'file')} of another type or with no label: {listed(others)}"
         )
     return [(path, unicodedata.normalize("NFC", label)) for path, label in zip(files, labels, strict=True)]
 

@@ -69,7 +69,7 @@ def _read_all(root: Path, files: list[Path], columns: Sequence[str], notes: list
     if damaged:
         notes.append(f"skipped {counted(len(damaged), 'merged, cut or damaged line')}: {listed(damaged, 20)}")
     if dropped := list(dict.fromkeys(name for dump in dumps.values() for name in dump.dropped)):
-        notes.append(f"dropped {listed(dropped)} (times, counters or text)")
+        notes.append(f"dropped {listed(dropped)} (times, counters, labels or text)")
     return dumps
 
 
@@ -84,7 +84,7 @@ def _read_one(file: Path, columns: Sequence[str]) -> Dump:
     )
     # "26Hz" after a label is the rate; a name that starts so, like 50Hz.csv, is a label.
     named = _RATE_IN_NAME.search(file.stem, 1)
-    if dump.rate is None and named and re.search(r"\d\D", file.stem[: named.start()]):
+    if dump.rate is None and named:
         dump.rate = float(named[1]) * (1000 if named[2] else 1) or None
     return dump
 
@@ -109,11 +109,10 @@ def _match_channels(dumps: dict[Path, Dump], columns: Sequence[str], notes: list
     width = widths.most_common(1)[0][0]
     if all(dump.audio for dump in dumps.values()):
         width = len(columns) or min(widths)
-        default = ("audio",) if width == 1 else tuple(map(unnamed, range(width)))
+        default: tuple[str, ...] = ("audio",) if width == 1 else tuple(map(unnamed, range(width)))
     else:
-        default = next((names for names, _ in headers.most_common() if len(names) == width), None) or tuple(
-            map(unnamed, range(width))
-        )
+        fitting = [names for names, _ in headers.most_common() if len(names) == width]
+        default = fitting[0] if fitting else tuple(map(unnamed, range(width)))
     names = tuple(columns) or default
     mixed = 0
     for file, dump in dumps.items():
@@ -158,7 +157,7 @@ def _match_rates(root: Path, dumps: dict[Path, Dump], rate: float | None, notes:
     unknown = [file for file, dump in dumps.items() if not dump.rate]
     if unknown and others:
         raise MidgeError(
-            f"the sample rates in {root} differ and {unknown[0]} states none: begin it with '# rate: N'"
+            f"the rates in {root} differ and {unknown[0]} states none: begin it with '# rate: N'"
         )
     if unknown:
         notes.append(f"took {counted(len(unknown), 'file')} with no stated rate to be at {rate:g} Hz")
@@ -177,7 +176,7 @@ def _match_rates(root: Path, dumps: dict[Path, Dump], rate: float | None, notes:
 def _resample(samples: np.ndarray, source: float, target: float) -> np.ndarray:
     import soxr
 
-    # The filter takes the signal to be 0 beyond its ends, where gravity or an ADC's offset would make it ring.
+    # The filter takes the signal to be 0 beyond its ends, so an offset such as gravity would make it ring.
     first, last = samples[0].astype(np.float64), samples[-1].astype(np.float64)
     result = soxr.resample(samples - np.linspace(first, last, len(samples)), source, target)
     if not len(result):

@@ -12,14 +12,15 @@ _ROW_NUMBER = re.compile(
 )
 _DATE = re.compile(r"(?:.+ )?(?:date|datetime|timestamp|time stamp|datum|fecha)(?: .+)?")
 _TIME = re.compile(
-    r"(?:t|ts|time|ticks?|millis|micros|ms|us|seconds(?: elapsed)?|elapsed|zeit|temps)(?: (?:ms|us|μs|ns|s|sec))?"
+    r"(?:t|ts|time|ticks?|millis|micros|ms|us|seconds(?: elapsed)?|elapsed|zeit|temps)"
+    r"(?: (?:ms|us|μs|ns|s|sec))?"
 )
 _VARIABLE = re.compile(r"x ?\d*")
 _UNIX_SECONDS = (1e9, 4e9)
 
 
 def words(name: str) -> str:
-    """ "PassengerId", "passenger_id" and "Passenger ID" alike."""
+    """The same for PassengerId, passenger_id and Passenger ID."""
     return " ".join(re.findall(r"[^\W_]+°?|[#№]", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 

@@ -69,15 +69,17 @@ def _score(lines: list[str], separator: str) -> tuple[int, int]:
     return sum(kind_of(cell) in (NUMBER, MEASURE) for row in rows if len(row) > 1 for cell in row), count
 
 
-def text_rows(path: Path) -> Iterator[Row]:
+def table_lines(path: Path) -> tuple[list[str], str]:
+    """A text table's lines, and their separator."""
     text = read_text(path)
     if len(re.findall("[\0-\6]", text[:1000])) > 1 + text[:1000].count("\n") * 8:
         raise MidgeError(f"{path} is not a table: save it as CSV or .xlsx")
-    lines = split_lines(path, text)
-    del text
+    lines = split_lines(path, text.rstrip("\n"))
     separator = choose_separator(lines)
-    if separator == " ":
-        lines = [line.strip() for line in lines]
+    return [line.strip() for line in lines] if separator == " " else lines, separator
+
+
+def text_rows(path: Path, lines: list[str], separator: str) -> Iterator[Row]:
     reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
     number = 1
     try:
@@ -129,4 +131,10 @@ def _holds_numbers(sheet: Any) -> bool:
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # the stated size is often wrong, and every row would be padded to it
     for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-        yield number, ["" if value is None else str(value).replace("\n", " ") for value in row]
+        yield number, [_cell_text(value) for value in row]
+
+
+def _cell_text(value: object) -> str:
+    text = "" if value is None else str(value).replace("\n", " ")
+    # As text, 1.234 could be taken for a thousand and more; 1.2340 cannot.
+    return text + "0" if isinstance(value, float) and text[-4:-3] == "." else text

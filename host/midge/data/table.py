@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -11,9 +10,10 @@ import numpy as np
 
 from midge.data import limits, sources
 from midge.data.cells import TEXT, kind_of, tidy
-from midge.data.column import Column
+from midge.data.column import Column, make_columns
 from midge.data.header import Layout, find_layout
 from midge.data.notes import counted, listed, quoted
+from midge.data.quick import parse_regular
 from midge.data.sources import Row
 from midge.errors import MidgeError
 
@@ -21,6 +21,7 @@ WORKBOOKS = (".xlsx", ".xlsm")
 OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".json", ".gz", ".zip")
 BATCH_CELLS = 50_000
 FOOTER_ROWS = 6
+QUICK_LINES = 200
 
 _TOTAL = re.compile(
     r"(?:grand )?(?:totals?|totaux|totale|sum|summe|somme|gesamt|mean|average|moyenne) ?:?", re.I
@@ -62,36 +63,49 @@ def read_table(path: Path) -> Table:
         raise MidgeError(f"cannot read {path.suffix} files such as {path}: save it as CSV or .xlsx")
     notes: list[str] = []
     is_workbook = path.suffix.lower() in WORKBOOKS
-    rows = _filled_rows(path, sources.workbook_rows(path, notes) if is_workbook else sources.text_rows(path))
+    text, separator = ([], "") if is_workbook else sources.table_lines(path)
+    source = sources.workbook_rows(path, notes) if is_workbook else sources.text_rows(path, text, separator)
+    rows = _filled_rows(path, source)
     head = _head(rows)
     if not head:
         raise MidgeError(f"{path} is empty")
     layout = find_layout([row for _, row in head])
     if is_workbook:  # which stores no empty cell at the end of a row
         layout = layout._replace(shortest=0)
+    limits.check_limit(path, len(text) * layout.width, limits.MAX_CELLS, "cells")
     skipped = [number for number, _ in head[: layout.title] + head[layout.title + 1 : layout.start]]
     header = head[layout.title][1] if layout.names else None
-    lines, texts = _gather(path, _data_rows(chain(head[layout.start :], rows), header, skipped), layout)
+    names = layout.names or [""] * layout.width
+    body = head[layout.start :]
+
+    if len(text) > QUICK_LINES and (columns := _regular_columns(path, text, separator, body, names)):
+        lines = np.arange(body[0][0], len(text) + 1)
+    else:
+        lines, texts = _gather(path, _data_rows(chain(body, rows), header, skipped), layout)
+        columns = make_columns(names, texts)
+    for index, column in enumerate(columns):
+        column.name = column.name or unnamed(index)
+    columns = [c for c, name in zip(columns, names, strict=True) if name or c.text.strip() or c.is_plain]
+    if not columns:
+        raise MidgeError(f"{path} has no rows of data")
     if skipped:
         notes.append(f"skipped {counted(len(skipped), 'line')} of titles, units or totals: {listed(skipped)}")
     if not layout.names:
         notes.append(f"found no header, so the columns are {unnamed(0)} to {unnamed(layout.width - 1)}")
-
-    @cache
-    def marks() -> set[str]:
-        if is_workbook:
-            return {"."}
-        if not any("," in column.text for column in columns):
-            return set()
-        return set().union(*(column.marks for column in columns))
-
-    names = layout.names or [""] * layout.width
-    columns = [
-        Column(name or unnamed(i), text, marks)
-        for i, (name, text) in enumerate(zip(names, texts, strict=True))
-        if name or text.strip()
-    ]
     return Table(path, columns, lines, bool(layout.names), notes)
+
+
+def _regular_columns(
+    path: Path, text: list[str], separator: str, body: list[Row], names: list[str]
+) -> list[Column] | None:
+    rows = [row for _, row in body]
+    if not rows or any(len(row) != len(names) for row in rows):
+        return None
+    _, last = next(sources.text_rows(path, [text[-1].replace('"', "")], separator))
+    if not tidy("".join(last)) or _is_footer(last, rows):
+        return None
+    sample = make_columns(names, ["\n".join(cells) for cells in zip(*rows, strict=True)])
+    return parse_regular(text[body[0][0] - 1 :], separator, sample)
 
 
 def _filled_rows(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
@@ -102,7 +116,7 @@ def _filled_rows(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
             limits.check_limit(path, len(row), limits.MAX_COLUMNS, "columns")
             limits.check_limit(path, cells, limits.MAX_CELLS, "cells")
             limits.check_limit(path, number, limits.MAX_ROWS, "lines")
-        if row and (row[0][:1].isalnum() or tidy("".join(row))):
+        if row and (row[0][-1:].isalnum() or tidy("".join(row))):
             yield number, row
 
 

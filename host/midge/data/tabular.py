@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -43,9 +43,9 @@ def training_table(table: Table, target: Names, columns: Names, task: str | None
         )
     names = _names(targets)
     chosen = choose_targets(
-        values[whole], task, f"column {listed(list(map(repr, names)))} of {table.path}", names
+        values[whole], task, f"{table.path}: column {listed([repr(name) for name in names])}", names
     )
-    used = f"used {counted(int(whole.sum()), 'row')} and {counted(len(inputs), 'input')}: {listed(_names(inputs), 16)}"
+    used = f"used {counted(int(whole.sum()), 'row')} and {counted(len(inputs), 'input')}"
     return Dataset(
         x if whole.all() else x[whole],
         chosen.y,
@@ -55,7 +55,7 @@ def training_table(table: Table, target: Names, columns: Names, task: str | None
         chosen.task,
         chosen.soft,
         kept=whole,
-        notes=(f"{used}; the target is {listed(names)}", *table.notes),
+        notes=(f"{used}: {listed(_names(inputs), 16)}; the target is {listed(names)}", *table.notes),
     )
 
 
@@ -109,7 +109,7 @@ def _find_all(table: Table, names: Names) -> list[Column]:
         return []
     if isinstance(names, str):
         names = [names] if fold(names) in map(fold, _names(table.columns)) else names.split(",")
-    spellings = (str, fold, words)
+    spellings: list[Callable[[str], str]] = [str, fold, words]
     indexes: list[dict[str, list[Column]]] = [{} for _ in spellings]
     for spell, index in zip(spellings, indexes, strict=True):
         for column in table.columns:
@@ -131,7 +131,8 @@ def _find_all(table: Table, names: Names) -> list[Column]:
 
 def _usual_target(table: Table, inputs: Sequence[Column] = ()) -> Column:
     """The column named as a target, or else the last."""
-    others = [column for column in table.columns if column not in inputs] or table.columns
+    taken = set(inputs)
+    others = [column for column in table.columns if column not in taken] or table.columns
     # In the middle of a table, "class" is as often an input: a passenger's, say.
     named = [
         column
@@ -210,7 +211,7 @@ def _whole_rows(table: Table, columns: Sequence[Column], x: np.ndarray, y: np.nd
     if y is not None:
         gaps = np.hstack([gaps, y == "" if y.dtype == object else np.isnan(y)])
     whole = ~gaps.any(axis=1)
-    where = listed([columns[i].name for i in np.flatnonzero(gaps.any(axis=0))])
+    where = listed([columns[i].name for i in np.flatnonzero(gaps.any(axis=0)).tolist()])
     if not whole.any():
         raise MidgeError(f"{table.path} has no complete row: cells are missing in {where}")
     if not whole.all():

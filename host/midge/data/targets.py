@@ -74,7 +74,7 @@ def _guess_task(values: np.ndarray, what: str) -> str:
     distinct = np.unique(values).astype(np.float64)
     count = len(distinct)
     whole = bool(np.all(distinct == np.round(distinct)))
-    repeat = len(values) >= 2 * count
+    repeat = len(values) >= 2 * count or distinct.tolist() == [0, 1]
     if count == 1 or (whole and repeat and count <= FEW_VALUES):
         return CLASSIFICATION
     # A hundred classes are numbered without a gap from 0 or 1; so are some counts and scores.

@@ -72,7 +72,7 @@ def windows(root: Path, recordings: Recordings, window: int | None) -> Dataset:
             views = np.lib.stride_tricks.sliding_window_view(take.samples, window, axis=0)
             x[end - len(own) : end] = views[own].transpose(0, 2, 1)
     at = f" at {recordings.rate:g} Hz" if recordings.rate else ""
-    used = f"used {counted(len(x), 'window')} of {counted(window, 'sample')}{at} from {counted(len(takes), 'take')}"
+    used = f"used {counted(len(x), 'window')} of {counted(window, 'sample')}{at}"
     return Dataset(
         x,
         columns=recordings.columns,
@@ -81,7 +81,7 @@ def windows(root: Path, recordings: Recordings, window: int | None) -> Dataset:
         window=window,
         rate=recordings.rate,
         recordings=replace(recordings, takes=takes),
-        notes=(f"{used}: {listed(recordings.columns, 16)}", *notes),
+        notes=(f"{used} from {counted(len(takes), 'take')}: {listed(recordings.columns, 16)}", *notes),
     )
 
 
