@@ -80,7 +80,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
     from midge.commands.train import train
 
-    options = {name: value for name, value in vars(arguments).items() if name != "run"}
+    options = {name: value for name, value in vars(arguments).items() if name not in ("run", "version")}
     if len(options.get("target", ())) == 1:
         options["target"] = options["target"][0]
     if options.get("report") == "":
