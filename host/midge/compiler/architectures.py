@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 
 from midge.compiler.machine import Machine
+from midge.compiler.rv32 import RV32
 from midge.compiler.thumb import Thumb
 
 
@@ -16,4 +17,5 @@ ARCHITECTURES = {
     "armv7em": Architecture(6, Thumb()),
     "armv7emsp": Architecture(7, Thumb()),
     "armv7emdp": Architecture(8, Thumb()),
+    "rv32imc": Architecture(11, RV32()),
 }
