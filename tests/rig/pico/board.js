@@ -62,6 +62,7 @@ function powerOn() {
   watchdog.onWatchdogTrigger = () => {
     chip.stopped = true;
     chip.resetBy = watchdog;
+    watchdog.alarm.enable = false; // rp2040js would fire it again without end
   };
   wake();
 }
