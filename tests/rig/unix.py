@@ -11,6 +11,14 @@ from rig.bridge import Bridge
 from rig.cache import cached
 
 PACKAGE = "micropython==1.29.0"
+# As on a board, "/" is the top of the folder, and nothing of the host's lies above it.
+MOUNT = """\
+import os, vfs
+folder = vfs.VfsPosix(os.getcwd())
+vfs.umount("/")
+vfs.mount(folder, "/")
+del os, vfs, folder
+"""
 
 
 async def _install(prefix: Path) -> None:
@@ -33,9 +41,9 @@ def run(script: str, files: Mapping[str, bytes] = {}, heap: str = "16M", timeout
 
 @contextmanager
 def serve(files: Mapping[str, bytes] = {}, folder: Path | None = None, heap: str = "16M") -> Iterator[Bridge]:
-    """The interpreter as a board for mpremote, whose working directory is `folder` or a temporary one."""
+    """The interpreter as a board for mpremote, whose filesystem is `folder` or a temporary one."""
     with TemporaryDirectory() as temporary:
         folder = folder or Path(temporary)
         hosted.write_files(folder, files)
-        with Bridge([str(prepare()), "-X", f"heapsize={heap}"], folder) as bridge:
+        with Bridge([str(prepare()), "-X", f"heapsize={heap}", "-i", "-c", MOUNT], folder) as bridge:
             yield bridge
