@@ -84,6 +84,8 @@ def test_the_functions_take_arrays_and_datasets(classifier):
     assert midge.predict(classifier, ROWS).labels == [*LABELS, LABELS[0]]
     reordered = Dataset(ROWS[:, ::-1], np.array([2, 1, 0, 2]), LABELS[::-1], columns=tuple("cba"))
     assert midge.evaluate(midge.load(classifier), reordered).accuracy == 1
+    with pytest.raises(midge.MidgeError, match="no column 'b'"):
+        midge.predict(classifier, Dataset(ROWS, columns=tuple("axc")))
     with pytest.raises(midge.MidgeError, match="does not know the label 'new'"):
         midge.evaluate(classifier, Dataset.from_arrays(ROWS[:2], ["new", "-1"]))
 

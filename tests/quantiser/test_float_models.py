@@ -121,6 +121,13 @@ def test_a_rare_flag_is_no_outlier(rng):
     assert not simulate(regression(graph, x), x).clipped.any()
 
 
+def test_a_rare_row_of_a_large_table_is_within_the_ranges(rng):
+    x = np.zeros((200_000, 2), np.float32)
+    x[:, 0], x[12345, 1] = rng.normal(size=len(x)), 1
+    graph = chain((1, 1, 2), standardise(x), g.Dense(np.ones((2, 1)), np.zeros(1)))
+    assert simulate(regression(graph, x), x[[12345]]).outputs == pytest.approx(graph(x[[12345]]), rel=0.001)
+
+
 def test_each_column_of_a_table_has_its_own_range_and_saturates(rng):
     x = (rng.uniform(0, 1, (200, 2)) * [1, 3]).astype(np.float32)
     graph = chain((1, 1, 2), standardise(x), dense(rng, 2, 1))

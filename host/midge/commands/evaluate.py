@@ -72,11 +72,10 @@ def predict(
     model = model if isinstance(model, Model) else load(model)
     if isinstance(data, str | os.PathLike):
         data = _read(model, data, need_targets=False, note=note)
-    elif not isinstance(data, Dataset):
-        data = Dataset.from_arrays(data)
-    result = model.run(_in_order(model, data))
+    x = _in_order(model, data) if isinstance(data, Dataset) else Dataset.from_arrays(data).x
+    result = model.run(x)
     if note and (clipped := result.clipped.sum()):
-        note(f"{clipped} of {len(data)} rows had an input outside the trained range, which was clipped")
+        note(f"{clipped} of {len(x)} rows had an input outside the trained range, which was clipped")
     return Predictions(result.scores, result.outputs, result.clipped, model)
 
 
@@ -94,15 +93,17 @@ def _read(model: Model, path: Path, need_targets: bool, note: Callable[[str], No
     if note:
         for line in data.notes:
             note(line)
-    return data
+    return replace(data, columns=())  # They are matched already, and perhaps spelt otherwise.
 
 
 def _in_order(model: Model, data: Dataset) -> np.ndarray:
     """The inputs, with named columns in the model's order."""
-    if sorted(data.columns) != sorted(model.columns) or data.columns == model.columns:
+    if not data.columns or model.columns in ((), data.columns):
         return data.x
+    if missing := [name for name in model.columns if name not in data.columns]:
+        raise MidgeError(f"the data has no column {missing[0]!r}, which the model takes")
     order = [data.columns.index(name) for name in model.columns]
-    return data.x.reshape(len(data), -1, len(order))[:, :, order]
+    return data.x.reshape(len(data), -1, len(data.columns))[:, :, order]
 
 
 def _answers(model: Model, data: Dataset) -> np.ndarray:

@@ -25,8 +25,10 @@ def calibration_rows(graph: Graph, x: np.ndarray) -> np.ndarray:
     count = int(np.clip(1e9 // cost, 200, 20_000))
     if len(x) <= count:
         return np.arange(len(x))
-    flat = x.reshape(len(x), -1)
-    extremes = flat.min(1).argmin(), flat.max(1).argmax()
+    # Each column's extremes matter in a table, where a rare value can have a large effect.
+    channels = graph.input_shape[2] if graph.input_shape[2] <= count // 50 else 1
+    values = x.reshape(len(x), -1, channels)
+    extremes = values.min(1).argmin(0), values.max(1).argmax(0)
     return np.union1d(np.random.default_rng(0).choice(len(x), count, replace=False), extremes)
 
 
