@@ -7,7 +7,7 @@ from machine import mem32
 _LOW = 0x4007C000
 _HIGH = 0x4007C004
 
-sleep_ms(5)  # let the USB interrupts that delivered the script finish
+sleep_ms(25)  # let the USB interrupts of connecting, and of delivering the script, finish
 
 
 def start(weight=1):

@@ -50,6 +50,26 @@ function powerOff() {
   pullAt = Infinity;
 }
 
+/** MicroPython counts USB frames before it sends what was printed during boot; rp2040js makes none. */
+function sendFrames(usb, clock) {
+  const [INTERRUPT, FRAME_REGISTER, FRAME_NANOS] = [1 << 17, 0x48, 1e6];
+  const read = usb.readUint32.bind(usb);
+  const signal = (bits) => {
+    usb.intRaw = (usb.intRaw & ~INTERRUPT) | bits;
+    usb.checkInterrupts();
+  };
+  usb.readUint32 = (offset) => {
+    if (offset === FRAME_REGISTER) signal(0);
+    return read(offset);
+  };
+  const frame = clock.createAlarm(() => {
+    if (!(usb.intEnable & INTERRUPT)) return;
+    signal(INTERRUPT);
+    frame.schedule(FRAME_NANOS);
+  });
+  frame.schedule(FRAME_NANOS);
+}
+
 function powerOn() {
   powerOff();
   fs.readSync(flashFile, flash, 0, flash.length, 0);
@@ -57,7 +77,10 @@ function powerOn() {
   const { usbCtrl, peripherals } = chip.mcu;
   const cdc = new USBCDC(usbCtrl);
   cdc.onSerialData = (bytes) => toHost.push(Buffer.from(bytes));
-  cdc.onDeviceConnected = () => (serial = cdc);
+  cdc.onDeviceConnected = () => {
+    serial = cdc;
+    sendFrames(usbCtrl, chip.mcu.clock);
+  };
   const watchdog = peripherals[0x40058];
   watchdog.onWatchdogTrigger = () => {
     chip.stopped = true;
