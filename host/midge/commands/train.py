@@ -157,7 +157,7 @@ def _taught(teacher: Model | File, data: Dataset) -> np.ndarray:
     teacher = teacher if isinstance(teacher, Model) else load(teacher)
     require(data.labels, "--teacher needs classes, but the task is regression: see --task")
     require(teacher.labels, "the teacher is not a classifier")
-    order = match_labels(np.array(data.labels), teacher.labels)
+    order = match_labels(np.array(data.labels)[:, None], teacher.labels)
     require(order.min() >= 0, f"the teacher does not know the label {data.labels[order.argmin()]!r}")
     x = data.x
     if teacher.columns and data.columns:

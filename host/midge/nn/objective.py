@@ -91,7 +91,7 @@ def _example_weights(data: Dataset, chosen: str | Mapping[str, float] | None) ->
     else:
         weights = np.ones(len(data.labels))
         for label, weight in chosen.items():
-            index = match_labels(np.array([str(label)]), data.labels)[0]
+            index = match_labels(np.array([[str(label)]]), data.labels)[0]
             require(index >= 0, f"--class-weights names {label!r}, which is not one of {data.labels[:20]}")
             require(0 < weight < np.inf, f"the weight of class {label!r} must be above 0, not {weight}")
             weights[index] = weight

@@ -64,12 +64,15 @@ def recipes(
     if any(isinstance(layer, Sliding) for layer in network.weighted):
         cheap = max(min(matrix.value.shape) for matrix in network.matrices) <= _WIDE
         return [recipe(Muon if cheap else AdamW, 1000, rate, 4, pixel_dropout)]
-    optimiser = Muon if small and inputs >= _FEW_INPUTS and not is_narrow(network) else AdamW
+    tiny = len(network.matrices) == 1 or is_narrow(network) or (inputs < _FEW_INPUTS and not classifier)
+    optimiser = Muon if small and not tiny else AdamW
     if classifier and validated and sparse:
         if small:
             return [recipe(optimiser, 2000, rate, 5, pixel_dropout)]
         return [recipe(optimiser, 1000, rate, 5, 2 * pixel_dropout)]
-    exact = recipe(optimiser, 2000, rate, 0.3) if classifier else recipe(optimiser, 4000, rate / 2, 0.3)
+    exact = recipe(
+        optimiser, 1000 if classifier and not validated else 4000, rate if classifier else rate / 2, 0.3
+    )
     if options.weight_decay is not None or not validated or inputs < _FEW_INPUTS:
         return [exact]
     return [recipe(AdamW, 1000, rate / 3, 10), exact]

@@ -26,6 +26,7 @@ from midge.nn.splitting import is_log, validation_rows
 
 _STARTS, _TRIAL_STEPS, _TRIAL_ROWS = 16, 100, 256
 _SNAPSHOTS = 40
+_LOG_MARGIN = 0.03  # of accuracy: what learning a log by heart may gain in validation alone
 
 
 @dataclass
@@ -155,18 +156,19 @@ class Trainer:
         return network
 
     def _clearly_better(self, network: Network, other: Network) -> bool:
-        """Whether its validation error is lower by more than chance explains, and by enough to matter."""
-        rows = self.validation
+        """Whether its validation loss is lower by more than chance explains."""
+        rows, loss = self.validation, self.objective.loss
+        ours, theirs = (loss.values(each(rows.x).T, rows.targets.T) for each in (network, other))
+        gains = (theirs - ours) * (1 if rows.weights is None else rows.weights)
+        if gains.mean() <= gains.std() / len(gains) ** 0.5:
+            return False
+        if not (self.data.labels and is_log(self.data.x)):
+            return True
         assert self.data.y is not None
-        if self.data.labels and self.data.soft is None:
-            x, y = self.data.x[self.validation_rows], self.data.y[self.validation_rows]
-            errors = [(every_class(self.graph(each)(x)).argmax(1) != y) * 1.0 for each in (other, network)]
-            least = 0.03 if is_log(self.data.x) else 0.005
-        else:
-            errors = [self.objective.loss.values(each(rows.x).T, rows.targets.T) for each in (other, network)]
-            least = 0
-        gains = (errors[0] - errors[1]) * (1 if rows.weights is None else rows.weights)
-        return bool(gains.mean() > max(least, gains.std() / len(gains) ** 0.5))
+        x, y = self.data.x[self.validation_rows], self.data.y[self.validation_rows]
+        ours, theirs = (every_class(self.graph(each)(x)).argmax(1) == y for each in (network, other))
+        weights = rows.weights
+        return bool(np.average(ours, weights=weights) - np.average(theirs, weights=weights) > _LOG_MARGIN)
 
 
 def every_class(probabilities: np.ndarray) -> np.ndarray:
