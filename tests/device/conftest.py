@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import tasks
 from midge.cli import main
 from midge.device import ports, repl
 from midge.device.flashing import official, rp2
@@ -82,3 +83,10 @@ def stranger():
             yield "socket://{}:{}".format(*server.getsockname())
 
     return serve
+
+
+@pytest.fixture
+def xor_file(tmp_path):
+    path = tmp_path / "models/xor.npz"
+    tasks.xor().model.save(path)
+    return path

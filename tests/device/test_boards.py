@@ -69,7 +69,7 @@ def test_every_module_of_real_firmware_is_refused(port):
     ],
 )
 def test_the_architecture_follows_what_the_board_reports(mpy, architecture):
-    target = Target("board", "port", (1, 25, 0), mpy, 100_000, "/", True)
+    target = Target("board", (1, 25, 0), mpy, 100_000, "/", True)
     target.require_mpy()
     assert target.architecture == architecture
     assert bool(target.why_bytecode) == (architecture is None)
@@ -78,4 +78,4 @@ def test_the_architecture_follows_what_the_board_reports(mpy, architecture):
 @pytest.mark.parametrize("mpy", [0, 4101])
 def test_firmware_that_cannot_import_the_module_is_refused(mpy):
     with pytest.raises(MidgeError, match="midge flash"):
-        Target("board", "port", (1, 18, 0), mpy, 100_000, "/", True).require_mpy()
+        Target("board", (1, 18, 0), mpy, 100_000, "/", True).require_mpy()

@@ -7,7 +7,7 @@ from pathlib import Path
 from midge import boards
 from midge.device.connection import Say, quiet
 from midge.device.flashing.build import build, find_tree
-from midge.device.flashing.image import frozen_note
+from midge.device.flashing.image import frozen_note, read_image
 from midge.device.main_file import read_main
 from midge.errors import MidgeError
 from midge.exporter import build_module
@@ -41,16 +41,20 @@ def firmware(
     if path.suffix.lower() != suffix:
         raise MidgeError(f"an image for {chosen.name} is a {suffix} file: end the name {path} with that")
 
-    notes = []
+    checksums = {}
     for module_name, each in models.items():
         module = build_module(each, None if bytecode else chosen.architecture, module_name)
         if module.frozen_ram > chosen.heap:
             say(f"warning: {module_name} may not fit in RAM: it needs {module.frozen_ram:,} bytes")
         files[module_name + ".mpy"] = module.mpy
-        notes.append(frozen_note(module_name, module.checksum))
-    files["_midge_frozen.py"] = f"MODELS = {tuple(notes)!r}\n".encode()
+        checksums[module_name] = module.checksum
+    notes = tuple(frozen_note(*entry) for entry in checksums.items())
+    files["_midge_frozen.py"] = f"MODELS = {notes!r}\n".encode()
     say(f"building MicroPython for {chosen.name}; the first build takes a few minutes")
-    write_whole(path, build(tree, chosen, files))
+    image = build(tree, chosen, files)
+    if read_image(image, "the build's result").models != checksums:
+        raise MidgeError(f"the build froze other models: run one build at a time in {tree}")
+    write_whole(path, image)
     return path
 
 

@@ -34,6 +34,7 @@ class Connection(ABC):
     def __init__(self, port: str) -> None:
         self.port = port
         self.needs_hard_reset = False  # as after starting a watchdog that cannot be stopped
+        self._defined: set[str] = set()
 
     def run(self, source: str, timeout: float | None = 20, listener: Listener | None = None) -> str:
         """What a program prints within `timeout` seconds. A `listener` gets that instead, as it arrives."""
@@ -53,17 +54,24 @@ class Connection(ABC):
             raise ConnectionLost(f"garbled reply from {self.port}: try another cable") from None
 
     def define(self, program: str) -> None:
-        """Run one of the files in programs/, so that its functions can be called."""
+        """Run one of the files in programs/, unless it has run, so that its functions can be called."""
+        if program in self._defined:
+            return
         source = (resources.files("midge.device") / "programs" / f"{program}.py").read_text("utf-8")
         self.run(re.sub(r"(?m)^ *(#.*)?\n", "", source))
+        self._defined.add(program)
+
+    def restart(self) -> None:
+        """Stop what is running, and start a fresh interpreter."""
+        self._defined.clear()
+        self._restart()
 
     @abstractmethod
     def _execute(self, source: str, timeout: float | None, listener: Listener) -> bytes:
         """Run a program, and return its traceback, if any."""
 
     @abstractmethod
-    def restart(self) -> None:
-        """Stop what is running, and start a fresh interpreter."""
+    def _restart(self) -> None: ...
 
     @abstractmethod
     def reconnect(self, patience: float = 10) -> None:

@@ -1,6 +1,7 @@
 import base64
 import os
 import zlib
+from typing import Any
 
 from tqdm import tqdm
 
@@ -13,16 +14,20 @@ _READ_ONLY = ("EACCES", "EPERM", "EROFS", "OSError: 30")
 
 
 class Filesystem:
-    """An interpreter's files. Good until the connection restarts."""
+    """An interpreter's files."""
 
     def __init__(self, connection: Connection, target: Target) -> None:
         self.connection, self.target = connection, target
         # Several unix interpreters may share a folder. A board reuses one name, and so clears what was left.
         self.staging = f"_midge_new{os.getpid() if connection.port == 'unix' else ''}"
-        connection.define("files")
+
+    def ask(self, expression: str) -> Any:
+        """Evaluate an expression that may use programs/files.py."""
+        self.connection.define("files")
+        return self.connection.evaluate(expression, 60)
 
     def exists(self, path: str) -> bool:
-        return bool(self.connection.evaluate(f"kind({path!r})"))
+        return bool(self.ask(f"kind({path!r})"))
 
     def remove(self, path: str) -> None:
         self._change(f"remove({path!r})")
@@ -36,7 +41,7 @@ class Filesystem:
 
     def space(self) -> tuple[int, int, int]:
         """The size of a block, and how many there are in all and free."""
-        _, block, total, _, free = self.connection.evaluate(f"os.statvfs({self.target.home!r})[:5]")
+        _, block, total, _, free = self.ask(f"os.statvfs({self.target.home!r})[:5]")
         return block, total, free
 
     def require_room(self, *sizes: int) -> None:
@@ -60,8 +65,9 @@ class Filesystem:
 
     def holds(self, path: str, content: bytes) -> bool:
         if self.target.has_binascii:
-            found = self.connection.evaluate(f"os.stat({path!r})[6], checksum({path!r})", 60)
+            found = self.ask(f"os.stat({path!r})[6], checksum({path!r})")
             return bool(found == (len(content), zlib.crc32(content)))
+        self.connection.define("files")
         read_back = self.connection.run(f"for piece in pieces({path!r}): print(*piece)", 120)
         return read_back.split() == [str(byte) for byte in content]
 
@@ -95,6 +101,7 @@ class Filesystem:
         return ConnectionLost(f"the copy on {self.connection.port} failed its checksum: try another cable")
 
     def _change(self, source: str) -> None:
+        self.connection.define("files")
         try:
             self.connection.run(source)
         except BoardError as error:

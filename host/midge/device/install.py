@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from midge.device.connection import Connection, Say
 from midge.device.main_file import install_main, require_no_other_main
 from midge.device.shadows import confirm_import, require_clear_way
-from midge.device.staging import prepare, refresh, stage, staging_path
+from midge.device.staging import prepare, stage, staging_path
 from midge.model import Model
 
 
@@ -46,13 +46,15 @@ def install_model(
         require_no_other_main(files, main)
     with staging_path(files, ".mpy") as path:
         staged = stage(files, path, model, name, bytecode, say)
-        refresh(files).rename(path, final)
+        connection.restart()  # On an ESP32 nothing else frees the memory that native code was loaded into.
+        files.rename(path, final)
     if connection.port == "unix":
         # What lies in the current folder has had its warning.
         connection.run(f"sys.path[:] = [entry for entry in sys.path if entry] + [{files.target.home!r}]")
     confirm_import(connection, name, staged.module.checksum)
     if main is not None:
-        install_main(refresh(files), main, say)
+        connection.restart()
+        install_main(files, main, say)
     size = len(staged.module.mpy)
     return Deployment(
         name, connection.port, final, size, staged.architecture, staged.why_bytecode, staged.inputs

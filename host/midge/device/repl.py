@@ -1,4 +1,5 @@
 import io
+import socket
 import struct
 import time
 from contextlib import redirect_stdout, suppress
@@ -18,6 +19,10 @@ OPEN_SECONDS = 2  # ModemManager holds a new port for a moment, and udev sets it
 ANSWER_SECONDS = 10
 
 
+class _NoPrompt(ConnectionLost):
+    """The port works, but no REPL answers on it."""
+
+
 class ReplConnection(Connection):
     """A board's raw REPL, over mpremote's serial transport."""
 
@@ -28,10 +33,18 @@ class ReplConnection(Connection):
         if not ports.wait_for(self._open, OPEN_SECONDS):
             raise MidgeError(ports.why_closed(port))
         try:
-            self.restart()
+            self._greet()
         except BaseException:
             self._release()
             raise
+
+    def _greet(self) -> None:
+        try:
+            self.restart()
+        except _NoPrompt:
+            raise
+        except ConnectionLost:  # Opening the port resets some boards, and their port goes away.
+            self.reconnect(OPEN_SECONDS)
 
     def _open(self) -> bool:
         try:
@@ -43,6 +56,8 @@ class ReplConnection(Connection):
         self._transport.is_pty = False
         with suppress(NotImplementedError):
             self._transport.serial.write_timeout = ANSWER_SECONDS
+        if link := getattr(self._transport.serial, "_socket", None):
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each exchange waits 40 ms
         return True
 
     def _release(self) -> None:
@@ -82,7 +97,7 @@ class ReplConnection(Connection):
             interrupts = min(interrupts * 16, 256)
         return False
 
-    def restart(self) -> None:
+    def _restart(self) -> None:
         self._ready, heard = False, bytearray()
         try:
             if not self._interrupt(heard):
@@ -106,7 +121,7 @@ class ReplConnection(Connection):
 
     def _no_prompt(self, heard: bytearray) -> ConnectionLost:
         sign = "keeps printing and ignores Ctrl-C" if heard else "does not answer"
-        return ConnectionLost(
+        return _NoPrompt(
             f"the board on {self.port} {sign}: press its reset button and try again; "
             f"if it has no MicroPython, {ports.INSTALL_HINT}; add --erase to remove a main.py that "
             "cannot be stopped, with every other file"
@@ -146,8 +161,12 @@ class ReplConnection(Connection):
     def close(self) -> None:
         if not self._transport.serial.is_open:
             return
-        if self._ready and self.needs_hard_reset:
-            return self.leave("import machine; machine.reset()")
+        if self.needs_hard_reset:
+            with suppress(ConnectionLost):
+                if not self._ready:
+                    self.restart()
+                self.leave("import machine; machine.reset()")
+            return self._release()
         with suppress(*_FAULTS):
             # A soft reset from the ordinary prompt starts main.py again.
             self._transport.serial.write(_INTERRUPT * (not self._ready) + _LEAVE_RAW)

@@ -4,6 +4,8 @@ from midge.device.connection import BoardError, Connection, Say
 from midge.device.filesystem import Filesystem
 from midge.errors import MidgeError
 
+_MODEL_WORDS = [b"checksum", b"columns", b"scores"]  # names in every model's module
+
 
 def listed_modules(connection: Connection) -> set[str]:
     """The modules built or frozen into the firmware, if it can say."""
@@ -16,7 +18,7 @@ def listed_modules(connection: Connection) -> set[str]:
 
 def rivals(files: Filesystem, name: str, ours: str) -> tuple[list[str], list[str]]:
     """The files and folders that `import name` tries before the path `ours`, and those it tries after."""
-    order = files.connection.evaluate(f"candidates({name!r})")
+    order = files.ask(f"candidates({name!r})")
     turn = order.index(ours if ours in order else files.target.path(name + "?"))
     before, after = (
         [path for path in part if path[-1] != "?" and path != ours] for part in (order[:turn], order[turn:])
@@ -27,7 +29,7 @@ def rivals(files: Filesystem, name: str, ours: str) -> tuple[list[str], list[str
 def require_clear_way(files: Filesystem, name: str, say: Say) -> None:
     """Refuse a name that something else on the board would answer to, before anything is copied."""
     connection, ours = files.connection, files.target.path(name + ".mpy")
-    if connection.evaluate(f"built_in({name!r})"):
+    if files.ask(f"built_in({name!r})"):
         raise MidgeError(f"{files.target} has a built-in module named {name}: choose another with --name")
     before, after = rivals(files, name, ours)
     for path in before:
@@ -35,7 +37,7 @@ def require_clear_way(files: Filesystem, name: str, say: Say) -> None:
             say(f"warning: {path} shadows the model for programs that run in its folder")
         else:
             raise MidgeError(shadowed(name, path) + ", or choose another name with --name")
-    if files.exists(ours) and not connection.evaluate(f"mentions({ours!r}, [b'checksum', b'columns'])", 60):
+    if files.exists(ours) and not files.ask(f"mentions({ours!r}, {_MODEL_WORDS})"):
         raise MidgeError(f"{ours} is not a Midge model, so it was kept: remove it, or use --name")
     for path in after:
         say(f"warning: the model will shadow {path}")

@@ -45,12 +45,11 @@ def persist(connection: Connection, job: Callable[[], T], say: Say) -> T:
 
 
 def prepare(connection: Connection, say: Say) -> Filesystem:
+    # A watchdog that main.py started outlives a soft reset, and would cut the copy short.
+    connection.define("watchdog")
+    connection.needs_hard_reset = connection.evaluate("unwatch(), sys.platform")[1] == "esp32"
     target = survey(connection)
     target.require_mpy()
-    # A watchdog that main.py started outlives a soft reset, and would cut the copy short.
-    connection.needs_hard_reset = target.platform == "esp32"
-    connection.define("watchdog")
-    connection.run("unwatch()")
     say(f"{connection.port}: {target}")
     return Filesystem(connection, target)
 
@@ -66,48 +65,54 @@ def staging_path(files: Filesystem, ending: str) -> Iterator[str]:
         raise  # The next attempt clears it.
     except BaseException:
         with suppress(MidgeError):
-            refresh(files).remove(path)
+            files.connection.restart()
+            files.remove(path)
         raise
     else:
-        files.connection.define("files")
         files.remove(path)
-
-
-def refresh(files: Filesystem) -> Filesystem:
-    """Restart the interpreter. On an ESP32 nothing else frees the memory that native code was loaded into."""
-    files.connection.restart()
-    files.connection.define("files")
-    return files
 
 
 def stage(files: Filesystem, path: str, model: Model, name: str, bytecode: bool, say: Say) -> Staged:
     """Leave at `path` a module that answers as the simulator does: native if that works, else bytecode."""
-    connection = files.connection
-    reason = "it was asked for" if bytecode else files.target.why_bytecode
-    while True:
-        architecture = None if reason else files.target.architecture
+
+    def copy(architecture: str | None) -> Module:
         module = build_module(model, architecture, name)
         _require_heap(files.target, module)
+        files.remove(path)
         files.require_room(len(module.mpy))
         say(f"copying {len(module.mpy):,} bytes of {architecture + ' code' if architecture else 'bytecode'}")
         files.write(path, module.mpy, None if say is quiet else name)
-        connection.restart()
-        try:
-            trial = Trial(connection, model, files.staging, native=bool(architecture))
-            return Staged(module, architecture, reason, trial, trial.compare(module.checksum))
-        except (BoardError, WrongAnswer) as error:
-            fault = error.exception if isinstance(error, BoardError) else str(error)
-            if not architecture:
-                raise _failed(fault) from error
-        except ConnectionLost:
-            if not architecture:
-                raise
-            fault = "it hung or reset the board"
+        return module
+
+    def test(module: Module, architecture: str | None) -> Staged:
+        files.connection.restart()
+        trial = Trial(files.connection, model, files.staging, native=bool(architecture))
+        return Staged(module, architecture, reason, trial, trial.compare(module.checksum))
+
+    reason = "it was asked for" if bytecode else files.target.why_bytecode
+    if not reason:
+        module = copy(files.target.architecture)
+        fault = "it hung or reset the board"
+        for _ in range(2):  # One silence may be the cable's doing.
+            try:
+                return test(module, files.target.architecture)
+            except ConnectionLost:
+                _recover(files.connection, say)
+            except (BoardError, WrongAnswer) as error:
+                fault = _fault(error)
+                _recover(files.connection, say)
+                break
         reason = f"native code failed its self-test: {fault}"
         say(f"warning: {reason}; using bytecode instead")
-        _recover(connection, say)
-        connection.define("files")
-        files.remove(path)
+    module = copy(None)
+    try:
+        return test(module, None)
+    except (BoardError, WrongAnswer) as error:
+        raise _failed(_fault(error)) from error
+
+
+def _fault(error: MidgeError) -> str:
+    return error.exception if isinstance(error, BoardError) else str(error)
 
 
 def _recover(connection: Connection, say: Say) -> None:

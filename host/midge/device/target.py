@@ -22,7 +22,6 @@ class Target:
     """What an interpreter says of itself."""
 
     machine: str
-    platform: str
     release: tuple[int, int, int]
     mpy: int  # sys.implementation._mpy
     heap: int  # free bytes

@@ -76,7 +76,7 @@ class UnixConnection(Connection):
     def _stopped(self) -> ConnectionLost:
         return ConnectionLost(f"{self._program} exited: check that it is MicroPython's unix port")
 
-    def restart(self) -> None:
+    def _restart(self) -> None:
         self.close()
         self._start()
 

@@ -14,7 +14,7 @@ def check_flashed(connection: Connection, image: Image, say: Say) -> Target:
         raise MidgeError(
             "the image is written, but other data lies where its files go: flash again with --erase"
         )
-    entries = set(connection.evaluate(f"os.listdir({target.home!r})"))
+    entries = set(files.ask(f"os.listdir({target.home!r})"))
     for name in sorted(listed_modules(connection) | set(image.models)):
         for entry in [name, name + ".py", name + ".mpy"]:
             if entry in entries and name in image.models:

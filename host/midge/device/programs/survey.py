@@ -17,7 +17,6 @@ def survey(unix):
     gc.collect()
     return {
         "machine": getattr(sys.implementation, "_machine", sys.platform),
-        "platform": sys.platform,
         "release": sys.implementation.version[:3],
         "mpy": getattr(sys.implementation, "_mpy", 0),
         "heap": gc.mem_free(),
