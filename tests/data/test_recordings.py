@@ -94,6 +94,11 @@ def test_damaged_lines_are_named_and_skipped(folder, line):
     assert recordings.notes == ("skipped 1 merged, cut or damaged line: a/1.csv line 26",)
 
 
+def test_a_long_double_spaced_dump(folder):
+    recordings = read_recordings(folder({"a.txt": "\n" + dump().replace("\n", "\n\n") * 6}))
+    assert [len(take.samples) for take in recordings.takes] == [360]
+
+
 def test_a_marker_in_mid_line_still_starts_a_take(folder):
     recordings = read_recordings(
         folder({"a.txt": dump(SAMPLES[:25]).rstrip() + "-,-,-\n" + dump(SAMPLES[25:])})

@@ -311,3 +311,16 @@ def test_wine_from_a_french_spreadsheet(public_data, save):
         "Qualité du vin, année 2009" + ";" * 11 + "\n" + path.read_text().replace('"', "").replace(".", ",")
     )
     assert same(read_training(save(text.replace("\n", "\r\n").encode("cp1252"))), read_training(path))
+
+
+def test_doubtful_first_rows(save):
+    assert read_inputs(save("0,1,2,3\n4,5,6,7\n")).x.tolist() == [[0, 1, 2, 3], [4, 5, 6, 7]]
+    assert len(read_training(save("0,1,a\n1,1,b\n2,2,c\n"))) == 3
+    assert read_training(save("Mesures; été\nv;a;y\n1;2;0,5\n2;3;0,7\n3;3;0,8\n")).columns == ("v", "a")
+    with pytest.raises(MidgeError, match="line 3"):
+        read_training(save("a,y\n1,0\nfoo,bar\n2,1\n3,0\n4,1\n"))
+
+
+def test_a_named_quantity_that_counts_in_ones_is_kept(save):
+    rows = [[hour, hour * 7 % 5, hour * 0.3] for hour in range(24)]
+    assert read_training(save(spell([["hour", "load", "y"], *rows]))).columns == ("hour", "load")

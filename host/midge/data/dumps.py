@@ -19,7 +19,7 @@ from midge.data.sources import choose_separator, read_text, split_lines
 from midge.data.table import unnamed
 from midge.data.takes import Unreadable
 
-SAMPLE_LINES = 200
+SAMPLE_LINES, SAMPLE_RUN = 200, 10
 BATCH_LINES = 5_000
 SECONDS = {
     "s": 1.0,
@@ -60,9 +60,7 @@ def read_dump(path: Path, wanted: frozenset[str] = frozenset()) -> Dump:
     text, keys = _undress(text)
     lines = split_lines(path, text)
     del text
-    sample = [
-        line for line in lines[:: len(lines) // SAMPLE_LINES + 1] if _has_digit(line) and line[0] != "#"
-    ]
+    sample = _sample(lines)
     separator = choose_separator(sample[len(sample) // 4 :])
     width, numeric = _shape([_split(line, separator) for line in sample])
     limits.check_limit(path, width, limits.MAX_COLUMNS, "columns")
@@ -93,6 +91,14 @@ def read_dump(path: Path, wanted: frozenset[str] = frozenset()) -> Dump:
         damaged,
         [header[i] if header else unnamed(i) for i in dropped],
     )
+
+
+def _sample(lines: list[str]) -> list[str]:
+    """Runs of lines from all over the file. Single lines at even steps could all fall on markers."""
+    filled = [line for line in lines if line and line[0] != "#"]
+    step = max(len(filled) * SAMPLE_RUN // SAMPLE_LINES, SAMPLE_RUN)
+    runs = (filled[start : start + SAMPLE_RUN] for start in range(0, len(filled), step))
+    return [line for run in runs for line in run if _has_digit(line)]
 
 
 def _has_digit(line: str) -> bool:

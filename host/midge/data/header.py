@@ -35,7 +35,7 @@ def find_layout(rows: list[list[str]]) -> Layout:
     # A line of export details may look like data; three in a row are data.
     first = next((i for i in range(len(rows)) if all(is_data[i : i + 3])), len(rows))
 
-    header = _best_header(rows, first if typed else min(first + 1, len(rows)), kinds, filled)
+    header = _best_header(rows, first if typed else min(first + 1, len(rows)), is_data, kinds, filled)
     if header is None and first < len(rows) and _numbers_are_names(rows[first], rows[first + 1 :]):
         header = first
     if header is None:
@@ -85,7 +85,9 @@ def is_units(row: list[str]) -> bool:
     return 2 * units >= len(cells) and not any(kind_of(cell) in (NUMBER, DATE) for cell in cells)
 
 
-def _best_header(rows: list[list[str]], end: int, kinds: list[str], filled: int) -> int | None:
+def _best_header(
+    rows: list[list[str]], end: int, is_data: list[bool], kinds: list[str], filled: int
+) -> int | None:
     """The row above `end` with the most words that are not values of their columns; the lowest of equals."""
     values = [
         set(column) for column in zip(*(row for row in rows[end:] if row not in rows[:end]), strict=True)
@@ -93,7 +95,7 @@ def _best_header(rows: list[list[str]], end: int, kinds: list[str], filled: int)
     numeric = [i for i, kind in enumerate(kinds) if kind in (NUMBER, MEASURE)]
     best, most = None, filled // 2 + 1
     for index, row in enumerate(rows[:end]):
-        if best is not None and (row == rows[best] or (index == best + 1 and is_units(row))):
+        if best is not None and row == rows[best]:
             continue
         if 2 * sum(kind_of(row[i]) == kinds[i] for i in numeric) > len(numeric):
             continue
@@ -101,7 +103,10 @@ def _best_header(rows: list[list[str]], end: int, kinds: list[str], filled: int)
             bool(cell) and kind_of(cell) != NUMBER and not (values and cell in values[i])
             for i, cell in enumerate(row)
         )
-        if words + (not row[0] and words > 0) >= most:  # pandas leaves the row numbers unnamed
+        # A row of units, or a damaged row among the data, must have more words than the names above it.
+        is_doubtful = best is not None and ((index == best + 1 and is_units(row)) or any(is_data[best:index]))
+        words += not row[0] and words > 0  # pandas leaves the row numbers unnamed
+        if words >= most + is_doubtful:
             best, most = index, words
     return best
 
@@ -114,11 +119,10 @@ def _numbers_are_names(row: list[str], below: list[list[str]]) -> bool:
     if len(numbers) < 2 or numbers != [str(i) for i in range(len(numbers))]:
         return False
     fractions = any(kind_of(c) == NUMBER and not c.lstrip("-").isdigit() for r in below[:5] for c in r)
-    return len(numbers) >= 4 or (fractions and len(numbers) > 2) or _has_lone_word(row, below)
-
-
-def _has_lone_word(row: list[str], below: list[list[str]]) -> bool:
-    return any(kind_of(cell) == TEXT and all(cell != r[i] for r in below) for i, cell in enumerate(row))
+    # As a row of data, it would have a class of its own.
+    last = [other[_extent(row) - 1] for other in below]
+    is_odd_class = row[_extent(row) - 1] not in last and len(last) >= max(4, 2 * len(set(last)))
+    return is_odd_class or (len(numbers) >= 3 and fractions) or (len(numbers) >= 16 and len(below) >= 16)
 
 
 def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:

@@ -24,7 +24,8 @@ def quoted(text: str) -> str:
 
 
 def clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else text[:length] + "..."
+    shown = "".join(c if c.isprintable() else " " for c in text[:length])
+    return shown if len(text) <= length else shown + "..."
 
 
 def one_line(error: Exception) -> str:

@@ -15,7 +15,10 @@ _TIME = re.compile(
     r"(?:t|ts|time|ticks?|millis|micros|ms|us|seconds(?: elapsed)?|elapsed|zeit|temps)"
     r"(?: (?:ms|us|μs|ns|s|sec))?"
 )
-_VARIABLE = re.compile(r"x ?\d*")
+_QUANTITY = re.compile(
+    r"(?:x\d*|age|angle|deg|degrees|hour|month|temp|temperature|celsius|distance|position|speed|duty|adc)"
+    r"(?: .+)?"
+)
 _UNIX_SECONDS = (1e9, 4e9)
 
 
@@ -37,7 +40,7 @@ def bookkeeping(name: str, values: np.ndarray, is_first: bool) -> str | None:
     if not (is_first or names_time(name) or names_row_numbers(name) or values[0] >= _UNIX_SECONDS[0]):
         return None
     values = values[~np.isnan(values)]
-    if len(values) < 2 or _VARIABLE.fullmatch(words(name)):
+    if len(values) < 2:
         return None
     steps = np.diff(values)
     in_order = bool(np.all(steps >= 0) or np.all(steps <= 0)) and 2 * np.count_nonzero(steps) > len(steps)
@@ -54,4 +57,8 @@ def bookkeeping(name: str, values: np.ndarray, is_first: bool) -> str | None:
         return None
     # Holding some rows out leaves gaps in their numbers, but most steps are still 1.
     counts = len(values) >= 10 and (0 <= values.min() <= 2 or name == "column1") and np.median(gaps) == 1
-    return "row numbers" if names_row_numbers(name) or (is_first and counts) else None
+    return (
+        "row numbers"
+        if names_row_numbers(name) or (is_first and counts and not _QUANTITY.fullmatch(words(name)))
+        else None
+    )
