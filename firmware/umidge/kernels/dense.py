@@ -1,6 +1,6 @@
 from umidge.kernels import Ints
 from umidge.kernels.rescale import Scale, rescale
-from umidge.kernels.tile import Matrix, excess, gather, sum_listed, sum_run
+from umidge.kernels.tile import Matrix, gather, sum_listed, sum_run
 
 PROBES = 12
 
@@ -19,17 +19,17 @@ def dense(
     """Takes the inputs `part` at a time, which bounds the list. Every `probe`th input is a sample of the rest."""
     crowded = has_few_zeros(x, probe, matrix.zero) if probe else 0
     if part >= inputs:
-        extra = sum_part(x, 0, inputs, matrix, crowded, tally)
+        sum_part(x, 0, inputs, matrix, crowded, tally)
         for output in range(matrix.outputs):
-            y[output] = rescale(matrix.sums[output] - extra, scale, output)
+            y[output] = rescale(matrix.sums[output], scale, output)
         return
     for output in range(matrix.outputs):
         totals[output] = 0
     for start in range(0, inputs, part):
         count = min(part, inputs - start) if inputs % part else part
-        extra = sum_part(x, start, count, matrix, crowded, tally)
+        sum_part(x, start, count, matrix, crowded, tally)
         for output in range(matrix.outputs):
-            totals[output] += matrix.sums[output] - extra
+            totals[output] += matrix.sums[output]
     for output in range(matrix.outputs):
         y[output] = rescale(totals[output], scale, output)
 
@@ -42,21 +42,18 @@ def has_few_zeros(x: Ints, step: int, zero: int) -> int:
     return 1 if zeros < 2 else 0
 
 
-def sum_part(x: Ints, start: int, count: int, matrix: Matrix, crowded: int, tally: Ints) -> int:
-    """Fill matrix.sums from some of the inputs, and return the excess in each."""
+def sum_part(x: Ints, start: int, count: int, matrix: Matrix, crowded: int, tally: Ints) -> None:
     if crowded:
-        sum_run(matrix, x, start, count)
-        total = 0
+        total = -count * matrix.zero
         if not matrix.wide:
             for index in range(count):
                 total += x[start + index]
-        return excess(matrix, total - count * matrix.zero)
-    tally[0] = 0
-    tally[1] = 0
-    gather(matrix, x, start, count, start * matrix.pitch, tally)
-    extra = excess(matrix, tally[1])
-    sum_listed(matrix, 0, tally[0], 0)
-    return extra
+        sum_run(matrix, x, start, count, total)
+    else:
+        tally[0] = 0
+        tally[1] = 0
+        gather(matrix, x, start, count, start * matrix.pitch, tally)
+        sum_listed(matrix, 0, tally[0], 0, tally[1])
 
 
 def narrow_dense(x: Ints, y: Ints, inputs: int, outputs: int, weights: Ints, zero: int, scale: Scale) -> None:

@@ -1,69 +1,101 @@
 from umidge.kernels import Ints, unrolled
-from umidge.kernels.frame import Frame
-from umidge.kernels.rescale import Scale, rescale_biased
+from umidge.kernels.frame import Frame, end_tap, first_tap, is_line_inside
+from umidge.kernels.rescale import Scale, rescale, rescale_biased
 
 
-class Plane:
-    """One channel with its padding, and the few numbers that stay in registers while a window slides on it."""
+class Filters:
+    """One small filter an output channel."""
 
-    values: Ints
-    height: int
-    width: int
-    group: int  # neighbouring outputs summed together, so that each value and weight is loaded once for all
+    weights: Ints  # (outputs, window rows, window columns)
+    outputs: int
+    zero: int  # the stored input that stands for 0
+    scale: Scale
+
+
+class Groups:
+    """How a row of outputs is cut into groups that are summed together, so that each input and each weight
+    is loaded once for a whole group. Only those outside `inner_start`..`inner_stop` meet the padding."""
+
+    size: int
+    inner_start: int
+    inner_stop: int
     sums: Ints
     taps: Ints
 
 
-def depthwise(
-    x: Ints, y: Ints, frame: Frame, outputs: int, weights: Ints, zero: int, scale: Scale, plane: Plane
+def depthwise(x: Ints, y: Ints, frame: Frame, filters: Filters) -> None:
+    """One output at a time, for a window of any size."""
+    for output in range(filters.outputs):
+        channel = output // (filters.outputs // frame.channels)
+        for row in range(frame.out_height):
+            top = row * frame.stride_y - frame.top
+            first_y = first_tap(top, frame.rows, frame.dilation_y, frame.overhangs_y)
+            end_y = end_tap(top, frame.height, frame.rows, frame.dilation_y, frame.overhangs_y)
+            for column in range(frame.out_width):
+                left = column * frame.stride_x - frame.left
+                first_x = first_tap(left, frame.columns, frame.dilation_x, frame.overhangs_x)
+                end_x = end_tap(left, frame.width, frame.columns, frame.dilation_x, frame.overhangs_x)
+                total = 0
+                for tap_y in range(first_y, end_y):
+                    line = (top + tap_y * frame.dilation_y) * frame.width
+                    for tap_x in range(first_x, end_x):
+                        value = x[(line + left + tap_x * frame.dilation_x) * frame.channels + channel]
+                        weight = filters.weights[(output * frame.rows + tap_y) * frame.columns + tap_x]
+                        total += (value - filters.zero) * weight
+                out = (row * frame.out_width + column) * filters.outputs + output
+                y[out] = rescale(total, filters.scale, output)
+
+
+def grouped_depthwise(x: Ints, y: Ints, frame: Frame, filters: Filters, groups: Groups) -> None:
+    """The same for a small window, and faster."""
+    for output in range(filters.outputs):
+        channel = output // (filters.outputs // frame.channels)
+        for row in range(frame.out_height):
+            for leading in unrolled(0, groups.inner_start, groups.size):
+                filter_group(x, y, frame, filters, groups, channel, output, row, leading, 1)
+            for leading in range(groups.inner_start, groups.inner_stop, groups.size):
+                filter_group(x, y, frame, filters, groups, channel, output, row, leading, 0)
+            for leading in unrolled(groups.inner_stop, frame.out_width, groups.size):
+                filter_group(x, y, frame, filters, groups, channel, output, row, leading, 1)
+
+
+def filter_group(
+    x: Ints,
+    y: Ints,
+    frame: Frame,
+    filters: Filters,
+    groups: Groups,
+    channel: int,
+    output: int,
+    row: int,
+    leading: int,
+    at_edge: int,
 ) -> None:
-    """The zero point is part of the bias. `y` may be `x` if their channels match, as each is copied out first."""
-    for index in range(plane.height * plane.width):
-        plane.values[index] = zero
-    copies = outputs // frame.channels
-    for channel in range(frame.channels):
-        copy_channel(x, channel, frame, plane)
-        for copy in range(copies):
-            output = channel * copies + copy
-            for row in range(frame.out_height):
-                filter_row(y, row, output, frame, outputs, weights, scale, plane)
-
-
-def copy_channel(x: Ints, channel: int, frame: Frame, plane: Plane) -> None:
-    for row in range(frame.height):
-        source = row * (frame.width * frame.channels) + channel
-        for column in range(frame.width):
-            plane.values[(row + frame.top) * plane.width + frame.left + column] = x[source]
-            source += frame.channels
-
-
-def filter_row(
-    y: Ints, row: int, output: int, frame: Frame, outputs: int, weights: Ints, scale: Scale, plane: Plane
-) -> None:
-    for leading in range(0, frame.out_width, plane.group):
-        for member in unrolled(plane.group):
-            plane.sums[member] = scale.bias[output]
-        corner = row * (frame.stride_y * plane.width) + leading * frame.stride_x
-        for tap in unrolled(frame.rows):
-            start = corner + tap * (frame.dilation_y * plane.width)
-            slide(start, weights, (output * frame.rows + tap) * frame.columns, frame, plane)
-        out = (row * frame.out_width + leading) * outputs + output
-        for member in unrolled(plane.group):
-            y[out] = rescale_biased(plane.sums[member], scale, output)
-            out += outputs
-
-
-def slide(start: int, weights: Ints, first: int, frame: Frame, plane: Plane) -> None:
-    """Add one row of the window to each of the group's sums."""
-    if plane.group == 1:
-        for tap in range(frame.columns):
-            plane.sums[0] += plane.values[start + tap * frame.dilation_x] * weights[first + tap]
-        return
-    for tap in unrolled(frame.columns):
-        plane.taps[tap] = weights[first + tap]
-    for column in unrolled((plane.group - 1) * frame.stride_x + (frame.columns - 1) * frame.dilation_x + 1):
-        value = plane.values[start + column]
-        for member in unrolled(plane.group):
+    size = min(groups.size, frame.out_width - leading) if at_edge else groups.size
+    bias = filters.scale.bias[output]
+    for member in unrolled(size):
+        groups.sums[member] = bias
+    left = leading * frame.stride_x - frame.left
+    for tap_y in unrolled(frame.rows):
+        if is_line_inside(frame, row, tap_y):
             for tap in unrolled(frame.columns):
-                if member * frame.stride_x + tap * frame.dilation_x == column:
-                    plane.sums[member] += value * plane.taps[tap]
+                groups.taps[tap] = filters.weights[(output * frame.rows + tap_y) * frame.columns + tap]
+            line = row * frame.stride_y - frame.top + tap_y * frame.dilation_y
+            for column in unrolled((size - 1) * frame.stride_x + (frame.columns - 1) * frame.dilation_x + 1):
+                if not at_edge or 0 <= left + column < frame.width:
+                    value = x[(line * frame.width + left + column) * frame.channels + channel] - filters.zero
+                    # After a ReLU half are zero, and at stride 1 each would take several multiplies.
+                    skips = filters.zero == 0 and frame.stride_x == 1 and 1 < column < size
+                    if not skips or value:
+                        spread(value, column, size, frame, groups)
+    for member in unrolled(size):
+        out = (row * frame.out_width + leading + member) * filters.outputs + output
+        y[out] = rescale_biased(groups.sums[member], filters.scale, output)
+
+
+def spread(value: int, column: int, size: int, frame: Frame, groups: Groups) -> None:
+    """Add an input to each sum whose window holds it."""
+    for member in unrolled(size):
+        for tap in unrolled(frame.columns):
+            if member * frame.stride_x + tap * frame.dilation_x == column:
+                groups.sums[member] += value * groups.taps[tap]

@@ -31,3 +31,11 @@ def first_tap(start: int, taps: int, dilation: int, overhangs: int) -> int:
 
 def end_tap(start: int, size: int, taps: int, dilation: int, overhangs: int) -> int:
     return taps_before(size, start, taps, dilation) if overhangs else taps
+
+
+def is_line_inside(frame: Frame, row: int, tap: int) -> int:
+    """Whether a row of the windows of output `row` lies in the image. Most taps need no test, or only one."""
+    offset = tap * frame.dilation_y - frame.top
+    first = (frame.stride_y - 1 - offset) // frame.stride_y
+    last = (frame.height - 1 - offset) // frame.stride_y
+    return (first <= 0 or row >= first) and (last >= frame.out_height - 1 or row <= last)

@@ -7,7 +7,7 @@ class Matrix:
     """Weights, one row an input, and the room to sum them."""
 
     weights: Ints  # bytes that hold weight + 128 or, if `wide`, signed 16-bit weights
-    wide: int
+    wide: int  # if not, every sum fits 24 bits
     pitch: int  # bytes from a row to the next: a multiple of 4
     outputs: int
     zero: int  # the stored input that stands for 0
@@ -15,23 +15,25 @@ class Matrix:
     sums: Ints
 
 
-def sum_listed(matrix: Matrix, start: int, stop: int, origin: int) -> None:
-    """Sum the rows that entries[start:stop] name, counting offsets from `origin`, each times its input."""
-    clear_sums(matrix)
+def sum_listed(matrix: Matrix, start: int, stop: int, origin: int, total: int) -> None:
+    """Sum the rows that entries[start:stop] name, counting offsets from `origin`, each times its input.
+    The inputs add up to `total`."""
+    start_sums(matrix, total)
     for entry in range(start, stop, 2):
         add_row(matrix, matrix.entries[entry], origin + matrix.entries[entry + 1])
 
 
-def sum_run(matrix: Matrix, x: Ints, start: int, count: int) -> None:
-    """Sum `count` rows from `start` on, each times its input. Faster than a list where few inputs are zero."""
-    clear_sums(matrix)
+def sum_run(matrix: Matrix, x: Ints, start: int, count: int, total: int) -> None:
+    """The same for `count` rows from `start` on. Faster than a list where few inputs are zero."""
+    start_sums(matrix, total)
     for row in range(start, start + count):
         add_row(matrix, x[row] - matrix.zero, row * matrix.pitch)
 
 
-def clear_sums(matrix: Matrix) -> None:
+def start_sums(matrix: Matrix, total: int) -> None:
+    seed = -excess(matrix, total)
     for output in range(matrix.outputs):
-        matrix.sums[output] = 0
+        matrix.sums[output] = seed
 
 
 def add_row(matrix: Matrix, value: int, offset: int) -> None:
@@ -41,7 +43,7 @@ def add_row(matrix: Matrix, value: int, offset: int) -> None:
 
 
 def excess(matrix: Matrix, total: int) -> int:
-    """What the 128 in each byte weight has added to every sum, for inputs that add up to `total`."""
+    """What the 128 in each byte weight adds to every sum, for inputs that add up to `total`."""
     return 0 if matrix.wide else total << 7
 
 

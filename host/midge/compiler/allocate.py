@@ -7,6 +7,7 @@ a short-lived stand-in, which is coloured in the next round.
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from midge.compiler.machine import KEPT_CELLS, Cell, Instruction, Machine, Register, is_constant
@@ -81,7 +82,7 @@ def _interference(alive: list[tuple[Instruction, set[Var]]], machine: Machine) -
         for other in others - {variable}:
             graph.setdefault(other, set()).add(variable)
 
-    for instruction, live in alive:
+    for instruction, _ in alive:
         for variable in (*_variables(instruction), *instruction.scratch.values()):
             graph.setdefault(variable, set())
     for instruction, live in alive:
@@ -149,8 +150,10 @@ def _colour(code: list[Instruction], graph: _Graph, machine: Machine) -> tuple[d
 
 
 def _brief(code: list[Instruction]) -> set[Var]:
-    """The stand-ins: nothing is gained by taking a register from one."""
-    return {stand_in for instruction in code for stand_in in instruction.scratch.values()}
+    """The variables whose stand-ins would live as long as they do: nothing is gained by moving them away."""
+    mentions = Counter(variable for instruction in code for variable in _variables(instruction))
+    handed_on = {a.target for a, b in pairwise(code) if a.target in b.sources and mentions[a.target] == 2}
+    return handed_on | {stand_in for instruction in code for stand_in in instruction.scratch.values()}
 
 
 def _house(

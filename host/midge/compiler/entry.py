@@ -13,7 +13,7 @@ from midge.compiler.sums import address
 from midge.compiler.tree import Expr, Invoke, Load, Var
 from midge.planner import View
 from umidge.kernels import Ints, unrolled
-from umidge.kernels.tile import Matrix
+from umidge.kernels.tile import Matrix, excess
 
 # In `cells`: the parameters, the kept cells (DATA has room for three), and the constant that is mp_fun_table.
 FUNCTION, COUNT, KEYWORDS, ARGUMENTS, STATE, DATA, RESULT, TABLE = 0, 1, 2, 3, 4, 5, 8, 9
@@ -52,15 +52,18 @@ listed_tile: Any = Intrinsic(_listed)
 run_tile: Any = Intrinsic(_run)
 
 
-def sum_listed(matrix: Matrix, start: int, stop: int, origin: int) -> None:
+def sum_listed(matrix: Matrix, start: int, stop: int, origin: int, total: int) -> None:
     first = address_of(matrix.entries, start)
+    end = address_of(matrix.entries, stop)
     row = address_of(matrix.weights, 0) + origin
-    listed_tile(matrix, first, address_of(matrix.entries, stop), row, address_of(matrix.sums, 0))
+    listed_tile(matrix, first, end, row, address_of(matrix.sums, 0), excess(matrix, total))
 
 
-def sum_run(matrix: Matrix, x: Ints, start: int, count: int) -> None:
+def sum_run(matrix: Matrix, x: Ints, start: int, count: int, total: int) -> None:
+    first = address_of(x, start)
+    end = address_of(x, start + count)
     row = address_of(matrix.weights, 0) + start * matrix.pitch
-    run_tile(matrix, x, address_of(x, start), address_of(x, start + count), row, address_of(matrix.sums, 0))
+    run_tile(matrix, x, first, end, row, address_of(matrix.sums, 0), excess(matrix, total))
 
 
 def item(cells: Ints, index: int) -> int:

@@ -18,6 +18,7 @@ from midge.compiler.tree import (
     Repeat,
     Store,
     Var,
+    binary,
     negated,
     parts,
     walk,
@@ -160,13 +161,27 @@ class _Flattener:
         if isinstance(key, Var) and reaches:
             return self.variable(key), offset
         shared = Load(key, "address")
-        for base, anchor in self.known.get(shared, []):
+        held = self.known.get(shared, [])
+        for base, anchor in held:
             if self.machine.reaches(load.typecode, offset - anchor):
                 return base, offset - anchor
-        if self.machine.indexed and offset == 0 and isinstance(key, Binary) and key.op == "+":
-            return self.variable(key.left), self.variable(key.right)
+        if (
+            self.machine.indexed
+            and offset == 0
+            and len(terms) == 2
+            and not all(isinstance(t, Var) for t in terms)
+        ):
+            assert isinstance(key, Binary)
+            if key.op == "+":
+                return self.variable(key.left), self.variable(key.right)
         anchor = 0 if reaches else offset
-        base = self.compute(join(terms.items(), anchor), Var("address"))
+        whole = join(terms.items(), anchor)
+        for base, earlier in held:
+            if self.machine.takes("+", anchor - earlier):  # step on from an address that is then given up
+                whole = binary("+", base, anchor - earlier)
+                held.remove((base, earlier))
+                break
+        base = self.compute(whole, Var("address"))
         if not any(isinstance(part, Load) for part in parts(key)):
-            self.known.setdefault(shared, []).append((base, anchor))
+            self.known[shared] = [(base, anchor), *held[:1]]
         return base, offset - anchor

@@ -27,6 +27,7 @@ from midge.compiler.tree import (
 )
 
 _Family = tuple[tuple[tuple[Expr, int], ...], str | None]  # shared terms, and the type that they address
+MOST_POINTERS = 2  # to one family
 
 
 def optimise(block: Block, machine: Machine) -> Block:
@@ -126,13 +127,20 @@ class _Loop:
     def _share(self, family: _Family, offsets: list[int]) -> None:
         assert self.shared is not None
         terms, typecode = dict(family[0]), family[1]
-        variable, anchor = None, 0
+        anchors = offsets[:1]
         for offset in offsets:
-            if variable is None or not self._reaches(typecode, offset - anchor):
-                moves = bool(self.stepping & terms.keys())
-                anchor = 0 if not moves and len(offsets) == 1 and typecode is None else offset
-                variable = self._pointer(terms, anchor) if moves else self._hoist(join(terms.items(), anchor))
-            self.shared[family, offset] = variable, offset - anchor
+            if not self._reaches(typecode, offset - anchors[-1]):
+                anchors.append(offset)
+        if len(anchors) > MOST_POINTERS:  # better one, and to step from each address to the next
+            anchors = anchors[:1]
+        moves = bool(self.stepping & terms.keys())
+        variables = {
+            anchor: self._pointer(terms, anchor) if moves else self._hoist(join(terms.items(), anchor))
+            for anchor in anchors
+        }
+        for offset in offsets:
+            anchor = max(anchor for anchor in anchors if anchor <= offset)
+            self.shared[family, offset] = variables[anchor], offset - anchor
 
     def _reaches(self, typecode: str | None, offset: int) -> bool:
         return typecode is None or self.machine.reaches(typecode, offset)
@@ -193,7 +201,7 @@ class _Loop:
     def _expr(self, expr: Expr) -> Expr:
         if isinstance(expr, int):
             return self._hoist(expr) if self.machine.hoists(expr) and self.machine.cost(expr) > 1 else expr
-        if self._is_fixed(expr) and split(expr)[1] == 0:
+        if self._is_fixed(expr) and not isinstance(expr, Binary):
             return self._hoist(expr)
         return self._sum(expr, None)
 
@@ -206,6 +214,9 @@ class _Loop:
         right = self._constant(expr.op, expr.right) if isinstance(expr.right, int) else side(expr.right)
         return Binary(expr.op, side(expr.left), right)
 
+    def _term(self, term: Expr) -> Expr:
+        return self._hoist(term) if self._is_fixed(term) else self._operation(term)
+
     def _sum(self, expr: Expr, typecode: str | None) -> Expr:
         terms, constant = split(expr)
         known = {
@@ -213,6 +224,8 @@ class _Loop:
         }
         if typecode is None and list(known.values()) == [1] and self.stepping >= known.keys():
             known = {}
+        if typecode is None and list(known.values()) == [1] and self.machine.takes("+", constant):
+            return join([(self._term(term), times) for term, times in terms.items()], constant)
         total: list[tuple[Expr, int]] = []
         if known:
             family = tuple(known.items()), typecode

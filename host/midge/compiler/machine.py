@@ -57,7 +57,7 @@ class Foreign:
 @dataclass(frozen=True)
 class Listed:
     """`umidge.kernels.tile.sum_listed`. Arguments: the addresses of the first entry, of the end of the list,
-    of the weights at the origin, and of the sums."""
+    of the weights at the origin, and of the sums; then the excess, which is taken off every sum."""
 
     wide: bool
     outputs: int
@@ -66,7 +66,7 @@ class Listed:
 @dataclass(frozen=True)
 class Run:
     """`umidge.kernels.tile.sum_run`. Arguments: the addresses of the first input, of the end of the inputs,
-    of the first input's row, and of the sums. There is at least one input."""
+    of the first input's row, and of the sums; then the excess. There is at least one input."""
 
     wide: bool
     outputs: int

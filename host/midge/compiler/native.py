@@ -27,7 +27,7 @@ def compile_program(program: Program, machine: Machine, table_index: int) -> Nat
     overrides: dict[Any, Any] = {tile.sum_listed: entry.sum_listed, tile.sum_run: entry.sum_run}
     if not machine.divides:
         overrides |= {"//": builtins.quotient, "%": builtins.remainder}
-    target = Target(machine.unrolling, lambda value: machine.cost(abs(value)) == 1, overrides)
+    target = Target(machine.unrolling, lambda value: machine.cost(abs(value)) == 1, True, overrides)
     cells: list[Any] = [*(Var("kept", cell=cell) for cell in (*PARAMETER_CELLS, *KEPT_CELLS)), table_index]
     typecodes = [ord(buffer.typecode) for buffer in program.buffers[: program.inlets]]
 

@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any
 
 from midge.compiler import builtins, subset
+from midge.compiler.sums import split
 from midge.compiler.tree import (
     Assign,
     Binary,
@@ -37,6 +38,7 @@ class Target:
 
     unrolling: int  # operations that an unrolled loop may grow to
     is_cheap: Callable[[int], bool]  # whether a constant is better written into the code than loaded
+    moves_pointers: bool = False  # whether sums of loop counters will be kept up to date for it
     # Functions and operators that it does its own way: each with a kernel, or an Intrinsic.
     overrides: Mapping[Any, Any] = field(default_factory=dict)
 
@@ -63,6 +65,7 @@ class Specialiser:
         self.target = target
         self.block: Block = []
         self.bases: dict[Buffer, Var] = {}
+        self._counters: set[Expr] = set()
         self._registers: dict[Registers, list[Var]] = {}
 
     def call(self, function: Any, *arguments: Any) -> Any:
@@ -112,11 +115,20 @@ class Specialiser:
 
     def _bind(self, name: str, value: Any, scope: _Scope) -> None:
         once = name not in scope.kernel.reassigned
-        if isinstance(value, Var | Binary | Load) and not (once and _is_settled(value)):
+        if isinstance(value, Var | Binary | Load) and not (once and self._is_repeatable(value)):
             variable = Var(name, stable=True) if once else scope.variable(name)
             self.block.append(Assign(variable, value))
             value = variable
         scope.values[name] = value
+
+    def _is_repeatable(self, value: Expr) -> bool:
+        """Whether it is as cheap to repeat as to name, and cannot change meanwhile."""
+        terms, constant = split(value)
+        if self.target.moves_pointers and all(term in self._counters for term in terms):
+            return True
+        return any(
+            isinstance(term, Var) and term.stable and value == binary("+", term, constant) for term in terms
+        )
 
     def _run(self, body: list[ast.stmt], scope: _Scope) -> Any:
         for position, node in enumerate(body):
@@ -204,6 +216,7 @@ class Specialiser:
 
     def _loop(self, node: ast.For, start: Expr, stop: Expr, step: int, copies: int, scope: _Scope) -> None:
         counter = Var("counter", stable=True)
+        self._counters.add(counter)
         with self._nested(node.body, scope) as block:
             for copy in range(copies):
                 self._iterate(node, binary("+", counter, copy * step), scope)
@@ -297,13 +310,6 @@ class Specialiser:
 def _plain(value: Any) -> Any:
     """NumPy's numbers and truth values as Python's whole numbers."""
     return int(value) if isinstance(value, Integral) or getattr(value, "shape", None) == () else value
-
-
-def _is_settled(value: Expr) -> bool:
-    """Whether it is as cheap to repeat as to name, and cannot change meanwhile."""
-    if isinstance(value, Binary) and value.op == "+" and isinstance(value.right, int):
-        value = value.left
-    return isinstance(value, Var) and value.stable
 
 
 def _operations(block: Block) -> int:

@@ -90,8 +90,7 @@ def _decode(op: ops.Decode, tops: list[int], shape: Shape, output: Shape) -> int
 def _filter(op: ops.Conv | ops.Depthwise, tops: list[int], shape: Shape, output: Shape) -> int:
     require(op.weights.ndim == (4 if isinstance(op, ops.Conv) else 3), "its weights are misshapen")
     require(0 <= op.zero <= tops[0] < ONE, "its input is not within 0..32767")
-    # The depthwise kernel moves the zero point into the bias, so its sums are of whole stored values.
-    size = max(op.zero, tops[0] - op.zero) if isinstance(op, ops.Conv) else tops[0] + op.zero
+    size = max(op.zero, tops[0] - op.zero)
     weights = whole(op.weights, -ONE, ONE - 1).reshape(-1, output[2])
     return rescaled(op.rescale, abs(weights).sum(0) * size, output[2])
 

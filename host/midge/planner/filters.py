@@ -1,14 +1,15 @@
 """Dense layers and convolutions: which kernel runs each, and how its weights are laid out."""
 
-from dataclasses import replace
+from math import prod
 from types import SimpleNamespace
 
 import numpy as np
 
 from midge import integer
+from midge.graph import Window
 from midge.integer import LIMIT
 from midge.planner.layer import Layer, frame, lower
-from midge.planner.program import Registers, Same, View
+from midge.planner.program import Registers, View
 from midge.simulator.ops import rescale
 from umidge.kernels import conv, dense, depthwise
 
@@ -17,7 +18,8 @@ NARROW_MACS = 48  # up to here, dot products beat a list
 PROBED_INPUTS = 96  # from here, it pays to look whether a list is worth making
 SHALLOW_INPUTS = 32  # a window this small is often blank
 SUMS_MARGIN = 8  # a tile works in whole words and blocks, so it writes a few sums too many at either end
-LARGEST_GROUP = 5  # sums that Thumb can keep in its high registers
+LARGEST_GROUP = 6  # sums that Thumb can keep in registers
+GROUPED_TAPS, GROUP_MACS = 25, 75  # a group is written out in full, which these keep short
 
 
 @lower.register
@@ -32,58 +34,55 @@ def _conv(op: integer.Conv, layer: Layer) -> View:
             dense.narrow_dense, x.view, y, *rows.shape, weights, op.zero + x.origin, layer.scale(op.rescale)
         )
     else:
-        part = _even_share(len(rows), LIST_ENTRIES)
+        # Parts of 256 inputs of 8 bits are always short enough for byte weights.
+        parts = _even_share(len(rows), LIST_ENTRIES), _even_share(len(rows), 256)
+        part = next((part for part in parts if _suits_bytes(op, layer, rows, part)), parts[0])
         probe = (len(rows) - 1) // dense.PROBES | 1 if layer.native and len(rows) >= PROBED_INPUTS else 0
         totals = layer.memory.reserve("i", rows.shape[1]) if part < len(rows) else None
-        matrix = _matrix(op, layer, rows, part)
-        layer.call(
-            dense.dense,
-            x.view,
-            y,
-            len(rows),
-            matrix,
-            layer.scale(op.rescale),
-            part,
-            probe,
-            totals,
-            Registers(2),
-        )
+        records = _matrix(op, layer, rows, part), layer.scale(op.rescale)
+        layer.call(dense.dense, x.view, y, len(rows), *records, part, probe, totals, Registers(2))
     return y
 
 
 def _convolve(op: integer.Conv, layer: Layer, y: View) -> None:
     x, window = layer.inputs[0], op.window
     column = window.size[0] * x.shape[2]
-    batch = 1
+    windows = 1
     if window.stride[1] < window.size[1] and window.dilation[1] == 1:
         spare_columns = max(LIST_ENTRIES // column - window.size[1], 7 * window.stride[1])
-        batch = _even_share(layer.shape[1], 1 + spare_columns // window.stride[1])
-    columns = (batch - 1) * window.stride[1] + window.size[1]
+        windows = _even_share(layer.shape[1], 1 + spare_columns // window.stride[1])
+    columns = (windows - 1) * window.stride[1] + window.size[1]
     rows = op.weights.swapaxes(0, 1).reshape(-1, layer.shape[2])
+    strip = SimpleNamespace(windows=windows, tally=Registers(2), skips_blanks=len(rows) <= SHALLOW_INPUTS)
+    if windows > 1:
+        strip.marks = layer.memory.reserve("i", 2 * columns + 2)
+    if strip.skips_blanks:
+        strip.blank = layer.memory.table(rescale(np.zeros(layer.shape[2], np.int64), op.rescale))
     matrix = _matrix(op, layer, rows, columns * column)
-    marks = layer.memory.reserve("i", 2 * columns + 2) if batch > 1 else None
-    skips_blanks = len(rows) <= SHALLOW_INPUTS
-    blank = (
-        layer.memory.table(rescale(np.zeros(layer.shape[2], np.int64), op.rescale)) if skips_blanks else None
-    )
-    records = frame(x.shape, window), matrix, layer.scale(op.rescale)
-    layer.call(conv.convolve, x.view, y, *records, batch, marks, Registers(2), skips_blanks, blank)
+    layer.call(conv.convolve, x.view, y, frame(x.shape, window), matrix, layer.scale(op.rescale), strip)
+
+
+def _suits_bytes(op: integer.Conv, layer: Layer, rows: np.ndarray, listed: int) -> bool:
+    """Whether the weights fit bytes, and the sums of each `listed` rows fit 24 bits."""
+    top, starts = layer.inputs[0].top, range(0, len(rows), listed)
+    up, down = (np.add.reduceat(np.maximum(sign * rows.astype(np.int64), 0), starts) for sign in (1, -1))
+    reach = np.maximum(up * (top - op.zero) + down * op.zero, down * (top - op.zero) + up * op.zero).max()
+    # A tile that starts below unaligned weights also sums some columns one row off.
+    fits = rows.min() >= -128 and rows.max() <= 127 and reach + 128 * top < 1 << 23
+    return bool(fits and listed * top * 255 < LIMIT)
 
 
 def _matrix(op: integer.Conv, layer: Layer, rows: np.ndarray, listed: int) -> SimpleNamespace:
     """The kernels' `Matrix`, with room to list `listed` inputs."""
-    x, outputs = layer.inputs[0], rows.shape[1]
-    fits_bytes = rows.min() >= -128 and rows.max() <= 127
-    # Byte weights are summed with their 128 added, and Thumb recovers each sum from 32 bits.
-    wide = not fits_bytes or max(len(rows), listed) * x.top * 255 >= LIMIT
-    stored = rows.astype("<h") if wide else (rows.astype(np.int16) + 128).astype("B")
-    stored = np.pad(stored, ((0, 0), (0, -outputs % (4 // stored.itemsize))))
+    outputs, wide = rows.shape[1], not _suits_bytes(op, layer, rows, listed)
+    padded = np.pad(rows.astype("<h"), ((0, 0), (0, -outputs % (2 if wide else 4))))
+    stored = padded if wide else (padded + 128).astype("B")
     return SimpleNamespace(
         weights=layer.memory.matrix(stored, uses=layer.shape[0] * layer.shape[1]),
         wide=wide,
         pitch=stored[0].nbytes,
         outputs=outputs,
-        zero=op.zero + x.origin,
+        zero=op.zero + layer.inputs[0].origin,
         entries=layer.memory.reserve("i", 2 * listed),
         sums=layer.memory.reserve("i", outputs, SUMS_MARGIN),
     )
@@ -99,23 +98,30 @@ def _depthwise(op: integer.Depthwise, layer: Layer) -> View:
     x, window, outputs = layer.inputs[0], op.window, layer.shape[2]
     if x.shape[2] == 1 and outputs > 2:
         return _conv(integer.Conv(op.weights[:, :, None], window, op.zero, op.rescale), layer)
-    y = layer.output(in_place=outputs == x.shape[2])
-    top, bottom, left, right = window.padding
-    height, width = x.shape[0] + top + bottom, x.shape[1] + left + right
-    slides = layer.native and window.size[1] <= 5 and window.size[0] * window.size[1] <= 25
-    group = max(size for size in range(1, LARGEST_GROUP + 1 if slides else 2) if layer.shape[1] % size == 0)
-    plane = SimpleNamespace(
-        values=layer.memory.reserve(x.view.typecode, height * width),
-        height=height,
-        width=width,
-        group=group,
-        sums=Registers(group),
+    y = layer.output()
+    weights = layer.memory.table(op.weights.reshape(-1, outputs).T, "h")
+    filters = SimpleNamespace(weights=weights, outputs=outputs, zero=op.zero, scale=layer.scale(op.rescale))
+    arguments = x.view, y, frame(x.shape, window), filters
+    if layer.native and op.weights[..., 0].size <= GROUPED_TAPS and max(window.padding[2:]) <= LARGEST_GROUP:
+        layer.call(depthwise.grouped_depthwise, *arguments, _groups(window, x.shape[1], layer.shape[1]))
+    else:
+        layer.call(depthwise.depthwise, *arguments)
+    return y
+
+
+def _groups(window: Window, width: int, out_width: int) -> SimpleNamespace:
+    """The kernels' `Groups`."""
+    size = _even_share(out_width, max(min(LARGEST_GROUP, GROUP_MACS // prod(window.size)), 1))
+    stride, left = window.stride[1], window.padding[2]
+    inner = [
+        leading
+        for leading in range(0, out_width - size + 1, size)
+        if leading * stride >= left and (leading + size - 1) * stride - left + window.extent[1] <= width
+    ]
+    return SimpleNamespace(
+        size=size,
+        inner_start=inner[0] if inner else 0,
+        inner_stop=inner[-1] + size if inner else 0,
+        sums=Registers(size),
         taps=Registers(window.size[1]),
     )
-    taps = op.weights.reshape(-1, outputs).T.astype(np.int64)
-    weights = Same(int(taps[0, 0])) if (taps == taps[0, 0]).all() else layer.memory.table(taps, "h")
-    scale = layer.scale(replace(op.rescale, bias=op.rescale.bias - op.zero * taps.sum(1)))
-    layer.call(
-        depthwise.depthwise, x.view, y, frame(x.shape, window), outputs, weights, op.zero, scale, plane
-    )
-    return y

@@ -31,6 +31,10 @@ def extend(typecode: str, target: int, source: int) -> bytes:
     return half(_EXTENSIONS[typecode] | source << 3 | target)
 
 
+def reverse_bytes(target: int, source: int) -> bytes:
+    return half(0xBA00 | source << 3 | target)
+
+
 def _any_registers(code: int, target: int, source: int) -> bytes:
     return half(code | target >> 3 << 7 | source << 3 | target & 7)
 

@@ -1,7 +1,8 @@
 """The multiply-accumulate loops for Thumb.
 
-A word W holds four byte weights. Summing x*W, x*(W>>8), x*(W>>16) and x*(W>>24) needs no masks, and each true
-sum is one of those less 256 times the next. Eight sums stay in registers while all the inputs go by.
+Four byte weights take three multiplies and no masks. A word W of them is multiplied as it is, with its bytes
+reversed, and shifted down by 16. The three 32-bit totals are mixtures of the four true sums; as those fit
+24 bits each, nothing is lost, and `_unmix` solves for them once all the inputs have gone by.
 
 Frozen bytes may lie at any address, and the M0+ faults on an unaligned word. So the loops start at the word
 boundary below the weights, and write their sums as many places early.
@@ -15,80 +16,89 @@ from midge.compiler.thumb import encode as t
 from midge.planner.program import ITEM_BYTES
 
 SOURCE, VALUE, WORD, NEXT_WORD, PRODUCT, WEIGHTS = range(6)
-SUMS = (6, 7, 8, 9, 10, 11, 12, t.LR)
+TOTALS = (6, 7, 8, 9, 10, 11)
+SOURCE_END, SKIPPED = 12, t.LR
 # Stack cells: the return address comes first, and then the caller's arguments and the cells that follow them.
-START, END, ROW, OUT, OUT_END, SKIP = range(1, 7)
+START, END, ROW, OUT, EXCESS, OUT_END, WHOLE_SEED, HALF_SEED = range(1, 9)
 COPIES = {Listed: 4, Run: 8}  # inputs in one trip of the loop
 
 
 def prepare(tile: Listed | Run) -> tuple[bytes, Listed | Run]:
     """What a caller runs first, and the routine that it then calls, which layers of any width share."""
-    return t.constant(VALUE, tile.outputs), replace(tile, outputs=0)
+    return t.constant(VALUE, 4 * tile.outputs), replace(tile, outputs=0)
 
 
 def routine(tile: Listed | Run) -> Code:
-    copies, words = COPIES[type(tile)], 4 if tile.wide else 2
+    words = 3 if tile.wide else 2
     code: Code = [t.push(t.LR), t.load_cell(WEIGHTS, ROW), t.load_cell(WORD, OUT)]
-    code += [t.shift("<<", VALUE, VALUE, 2), t.add(VALUE, VALUE, WORD), t.store_cell(VALUE, OUT_END)]
+    code += [t.add(VALUE, VALUE, WORD), t.store_cell(VALUE, OUT_END)]
     if not tile.wide:
-        code += [t.shift("<<", PRODUCT, WEIGHTS, 30), t.shift(">>>", PRODUCT, PRODUCT, 30)]
-        code += [t.subtract(WEIGHTS, WEIGHTS, PRODUCT), t.shift("<<", PRODUCT, PRODUCT, 2)]
-        code += [t.subtract(WORD, WORD, PRODUCT), t.store_cell(WORD, OUT)]
-    code += _count_skipped(tile, copies)
-    whole, half, check, done = Label(), Label(), Label(), Label()
-    code += [t.jump(check), whole, *_block(tile, words, copies), t.add_constant(WEIGHTS, WEIGHTS, 4 * words)]
-    # WORD is where the next sum goes. Eight at a time while more than four are left, and then four.
-    code += [t.store_cell(WORD, OUT), check, t.load_cell(VALUE, OUT_END), t.subtract(VALUE, VALUE, WORD)]
-    code += [t.compare_constant(VALUE, 16), t.branch(">", whole), t.compare_constant(VALUE, 0)]
-    code += [t.branch(">", half), done, t.pop(t.PC), half, *_block(tile, words // 2, copies), t.pop(t.PC)]
+        code += [_align(), _seeds()]
+    code += _count_skipped(tile)
+    whole, last = Label(), Label()
+    # WORD is where the next sum goes. Whole blocks while more than four are left, and then a block of four.
+    left = t.load_cell(VALUE, OUT_END) + t.subtract(VALUE, VALUE, WORD) + t.compare_constant(VALUE, 16)
+    code += [left, t.branch("<=", last), whole, t.store_cell(WORD, OUT), *_block(tile, words)]
+    code += [t.add_constant(WEIGHTS, WEIGHTS, 4 * words), left, t.branch(">", whole)]
+    code += [t.compare_constant(VALUE, 0), t.branch(">", last), t.pop(t.PC)]
+    return [*code, last, t.store_cell(WORD, OUT), *_block(tile, words - 1), t.pop(t.PC)]
+
+
+def _align() -> bytes:
+    skew = t.shift("<<", PRODUCT, WEIGHTS, 30) + t.shift(">>>", PRODUCT, PRODUCT, 30)
+    back = t.subtract(WEIGHTS, WEIGHTS, PRODUCT)
+    return skew + back + t.shift("<<", PRODUCT, PRODUCT, 2) + t.subtract(WORD, WORD, PRODUCT)
+
+
+def _seeds() -> bytes:
+    """The totals start as if each of their sums were minus the excess."""
+    code = t.load_cell(VALUE, EXCESS) + t.operate("negate", VALUE, VALUE)
+    for bits, cell in (8, HALF_SEED), (16, WHOLE_SEED):
+        code += t.shift("<<", PRODUCT, VALUE, bits) + t.add(VALUE, VALUE, PRODUCT) + t.store_cell(VALUE, cell)
     return code
 
 
-def _count_skipped(tile: Listed | Run, copies: int) -> Code:
+def _count_skipped(tile: Listed | Run) -> Code:
     """How many copies of the loop's body its first trip leaves out: all of them for an empty list."""
-    size = 8 if isinstance(tile, Listed) else ITEM_BYTES[tile.typecode]
-    some = Label()
-    code: Code = [t.load_cell(SOURCE, START), t.load_cell(PRODUCT, END), t.constant(VALUE, copies)]
-    code += [t.subtract(PRODUCT, SOURCE, PRODUCT), t.branch("==", some)]
-    spare = 32 - (size * copies - 1).bit_length()
-    code += [
-        t.shift("<<", VALUE, PRODUCT, spare),
-        t.shift(">>>", VALUE, VALUE, 32 - (copies - 1).bit_length()),
-    ]
-    code += [some, t.store_cell(VALUE, SKIP)]
+    copies, size = COPIES[type(tile)], 8 if isinstance(tile, Listed) else ITEM_BYTES[tile.typecode]
+    counted = Label()
+    code: Code = [t.load_cell(SOURCE, START), t.load_cell(PRODUCT, END), t.move(SOURCE_END, PRODUCT)]
+    code += [t.constant(VALUE, copies), t.subtract(PRODUCT, SOURCE, PRODUCT), t.branch("==", counted)]
+    code += [t.shift("<<", VALUE, PRODUCT, 32 - (size * copies - 1).bit_length())]
+    code += [t.shift(">>>", VALUE, VALUE, 32 - (copies - 1).bit_length()), counted, t.move(SKIPPED, VALUE)]
     if isinstance(tile, Run):  # its copies read at fixed offsets, so the start moves back to match
-        code += [
-            t.shift("<<", VALUE, VALUE, size - 1),
-            t.subtract(SOURCE, SOURCE, VALUE),
-            t.store_cell(SOURCE, START),
-        ]
+        code += [t.shift("<<", VALUE, VALUE, size - 1), t.subtract(SOURCE, SOURCE, VALUE)]
+        code += [t.store_cell(SOURCE, START)]
     return code
 
 
-def _block(tile: Listed | Run, words: int, copies: int) -> Code:
+def _block(tile: Listed | Run, words: int) -> Code:
     """The sums for `words` words of every row."""
-    sums = SUMS[: words * (2 if tile.wide else 4)]
-    bodies = [_input(tile, copy, words, sums) for copy in range(copies)]
-    code: Code = [t.constant(sums[0], 0), *(t.move(register, sums[0]) for register in sums[1:])]
-    code += [t.load_cell(SOURCE, START)]
+    share = 2 if tile.wide else 3
+    totals = [TOTALS[word * share : (word + 1) * share] for word in range(words)]
+    bodies = [_input(tile, copy, totals) for copy in range(COPIES[type(tile)])]
+    if tile.wide:
+        code: Code = [t.constant(TOTALS[0], 0), *(t.move(total, TOTALS[0]) for total in TOTALS[: 2 * words])]
+    else:
+        code = [t.load_cell(TOTALS[0], WHOLE_SEED), t.load_cell(VALUE, HALF_SEED)]
+        code += [
+            t.move(*pair) for own in totals for pair in zip(own, (TOTALS[0], TOTALS[0], VALUE), strict=True)
+        ]
     if isinstance(tile, Run):
         code += [t.store_cell(WEIGHTS, ROW)]
-    code += [t.load_cell(PRODUCT, SKIP), t.constant(WORD, len(bodies[0])), t.operate("*", PRODUCT, WORD)]
+    code += [t.load_cell(SOURCE, START), t.move(PRODUCT, SKIPPED), t.constant(WORD, len(bodies[0]))]
     top = Label()
     # Reading pc gives the address two instructions on, hence the one that is never run.
-    code += [t.add(t.PC, t.PC, PRODUCT), t.move(0, 1), top, *bodies]
+    code += [t.operate("*", PRODUCT, WORD), t.add(t.PC, t.PC, PRODUCT), t.move(0, 1), top, *bodies]
     if isinstance(tile, Run):
-        code += [t.add_constant(SOURCE, SOURCE, copies * ITEM_BYTES[tile.typecode])]
-    code += [t.load_cell(PRODUCT, END), t.compare(SOURCE, PRODUCT), t.branch("!=", top)]
+        code += [t.add_constant(SOURCE, SOURCE, len(bodies) * ITEM_BYTES[tile.typecode])]
+    code += [t.compare(SOURCE, SOURCE_END), t.branch("!=", top), t.load_cell(WORD, OUT)]
     if isinstance(tile, Run):
         code += [t.load_cell(WEIGHTS, ROW)]
-    code += [t.load_cell(WORD, OUT)]
-    for first in range(0, len(sums), 4):
-        code += _write(sums[first : first + 4], tile.wide)
-    return code
+    return [*code, *map(_write if tile.wide else _unmix, totals)]
 
 
-def _input(tile: Listed | Run, copy: int, words: int, sums: tuple[int, ...]) -> bytes:
+def _input(tile: Listed | Run, copy: int, totals: list[tuple[int, ...]]) -> bytes:
     """One input times its row."""
     if isinstance(tile, Listed):
         row = NEXT_WORD
@@ -98,20 +108,13 @@ def _input(tile: Listed | Run, copy: int, words: int, sums: tuple[int, ...]) -> 
         code = t.load(size, VALUE, SOURCE, copy * size)
         code += t.extend("b", VALUE, VALUE) if tile.typecode == "b" else b""
         code += _add(VALUE, -tile.zero)
-    share = len(sums) // words
-    if isinstance(tile, Run):
-        for first in range(0, words, 2):
-            pair = (WORD, NEXT_WORD)[: words - first]
-            code += t.load_many(row, *pair)
-            for index, word in enumerate(pair, first):
-                code += _multiply(word, sums[index * share : (index + 1) * share])
-        return code + _add(WEIGHTS, tile.pitch - 4 * words)
-    for index in range(words - 2):
-        code += t.load(4, WORD, row, 4 * index + 8) + _multiply(WORD, sums[(index + 2) * share :][:share])
-    code += t.load_many(row, WORD, NEXT_WORD) if words > 1 else t.load(4, WORD, row)
-    for index, word in enumerate((WORD, NEXT_WORD)[:words]):
-        code += _multiply(word, sums[index * share : (index + 1) * share])
-    return code
+    if len(totals) % 2:
+        code += t.load(4, WORD, row, 4 * len(totals) - 4) + _multiply(WORD, totals[-1])
+    if len(totals) > 1:
+        code += (
+            t.load_many(row, WORD, NEXT_WORD) + _multiply(WORD, totals[0]) + _multiply(NEXT_WORD, totals[1])
+        )
+    return code + (_add(WEIGHTS, tile.pitch - 8 * (len(totals) > 1)) if isinstance(tile, Run) else b"")
 
 
 def _add(register: int, value: int) -> bytes:
@@ -120,22 +123,36 @@ def _add(register: int, value: int) -> bytes:
     return t.constant(PRODUCT, value) + t.add(register, register, PRODUCT)
 
 
-def _multiply(word: int, sums: tuple[int, ...]) -> bytes:
+def _multiply(word: int, totals: tuple[int, ...]) -> bytes:
     def accumulate(total: int, factor: int) -> bytes:
         return t.operate("*", factor, VALUE) + t.add(total, total, factor)
 
-    if len(sums) == 2:
-        low = t.extend("h", PRODUCT, word) + accumulate(sums[0], PRODUCT)
-        return low + t.shift(">>", word, word, 16) + accumulate(sums[1], word)
-    upper = [t.shift(">>>", PRODUCT, word, 8 * lane) + accumulate(sums[lane], PRODUCT) for lane in (1, 2, 3)]
-    return b"".join(upper) + accumulate(sums[0], word)
+    if len(totals) == 2:
+        low = t.extend("h", PRODUCT, word) + accumulate(totals[0], PRODUCT)
+        return low + t.shift(">>", word, word, 16) + accumulate(totals[1], word)
+    backward = t.reverse_bytes(PRODUCT, word) + accumulate(totals[1], PRODUCT)
+    upper = t.shift(">>>", PRODUCT, word, 16) + accumulate(totals[2], PRODUCT)
+    return backward + upper + accumulate(totals[0], word)
 
 
-def _write(sums: tuple[int, ...], wide: bool) -> Code:
-    """Store four sums at WORD, and move it on."""
-    spare = (SOURCE, VALUE, NEXT_WORD, PRODUCT)
-    code: Code = [t.move(low, total) for low, total in zip(spare, sums, strict=True)]
-    if not wide:
-        for low, upper in zip(spare, spare[1:], strict=False):
-            code += [t.shift("<<", SUMS[0], upper, 8), t.subtract(low, low, SUMS[0])]
-    return [*code, t.store_many(WORD, *spare)]
+def _write(totals: tuple[int, ...]) -> bytes:
+    return t.move(SOURCE, totals[0]) + t.move(VALUE, totals[1]) + t.store_many(WORD, SOURCE, VALUE)
+
+
+def _unmix(totals: tuple[int, ...]) -> bytes:
+    """Store the sums a, b, c, d at WORD. With n for 256 and all modulo n^4, the totals are
+    a + bn + cn^2 + dn^3, then d + cn + bn^2 + an^3, then c + dn."""
+    a, b, c, d, whole, backward = SOURCE, VALUE, NEXT_WORD, PRODUCT, *TOTALS[:2]
+    steps = [
+        t.move(whole, totals[0]) + t.move(backward, totals[1]) + t.move(d, totals[2]),
+        t.shift("<<", a, d, 16) + t.subtract(b, whole, a),  # a + bn
+        t.shift("<<", c, d, 8) + t.subtract(a, backward, c),  # d, in the low half
+        t.shift("<<", a, a, 16) + t.subtract(c, c, a),  # cn
+        t.subtract(backward, backward, c) + t.shift(">>", c, c, 8),
+        t.subtract(d, d, c) + t.shift(">>", d, d, 8),
+        t.subtract(backward, backward, d),  # bn^2 + an^3
+        t.shift("<<", a, b, 8) + t.subtract(a, a, backward),  # an - an^3
+        t.shift("<<", whole, a, 16) + t.add(a, a, whole) + t.shift(">>", a, a, 8),
+        t.subtract(b, b, a) + t.shift(">>", b, b, 8),
+    ]
+    return b"".join(steps) + t.store_many(WORD, a, b, c, d)
