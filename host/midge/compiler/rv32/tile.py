@@ -1,16 +1,15 @@
-"""The multiply-accumulate loops for RV32. A block of sums stays in registers while all the inputs go by.
+"""The multiply-accumulate loops for RV32. A block of totals stays in registers while all the inputs go by.
 
-The plain way is a load, a multiply and an add for each weight. The packed way does four byte weights in three
-multiplies. For a word W of them, whose true sums are s0 to s3, it adds up, modulo 2**32,
+Four byte weights take three multiplies. For a word W of them, whose true sums are a, b, c and d, the totals are
 
-    whole = x * W                     = s0 + (s1 << 8) + (s2 << 16) + (s3 << 24)
-    odd   = x * (W >> 8 & 0xFF00FF)   = s1 + (s3 << 16)
-    upper = x * (W >> 16)             = s2 + (s3 << 8)
+    whole: x * W                    = a + (b << 8) + (c << 16) + (d << 24)
+    odd:   x * (W >> 8 & 0xFF00FF)  = b + (d << 16)
+    upper: x * (W >> 16)            = c + (d << 8)
 
-Those 96 bits give back four signed sums of 24 bits, so a longer list is taken in stretches too short to pass that.
+modulo 2**32. As the sums fit 24 bits each, nothing is lost, and `_unmix` solves for them.
 
-Frozen bytes may lie at any address, and Hazard3 faults on an unaligned word. The packed way then starts at the
-word boundary below the weights, with one word more, and writes its sums as many places early.
+Frozen bytes may lie at any address, and Hazard3 faults on an unaligned word. One more block then starts at the
+word boundary below the weights, and writes its sums as many places early.
 """
 
 from dataclasses import dataclass, replace
@@ -21,38 +20,19 @@ from midge.compiler.rv32 import encode as r
 from midge.planner.program import ITEM_BYTES
 
 SOURCE, VALUE, ROW, FIRST, SECOND, THIRD, MASK = range(8, 15)
-WEIGHTS, STOP = 5, 6
-SUMS = (*range(15, 32), 7)
-START_CELL, END_CELL, WEIGHTS_CELL, OUT_CELL = range(4)
-SHORTEST_PACKED = 16  # inputs; with fewer, unpacking the sums costs what packing saves
-LONGEST_STRETCH = 128
+WEIGHTS, SOURCE_END = 5, 6
+TOTALS = (*range(15, 32), 7)
+START_CELL, END_CELL, WEIGHTS_CELL, OUT_CELL, EXCESS_CELL = range(5)
 
 
 @dataclass(frozen=True)
 class _Block:
-    """A routine for a few outputs, shared by layers of any width. It moves WEIGHTS and OUT_CELL past them."""
+    """A routine for a few words of every row, shared by layers of any width.
+    It moves WEIGHTS and OUT_CELL on to the next block's."""
 
-    weights: str  # the typecode that they are loaded as: "i" is packed
-    loads: int  # from each row
-    stretch: int  # the most inputs that it sums at once, or 0 for all
-    run: tuple[str, int, int] | None  # the inputs' typecode and zero, and the pitch; None for a list
-    realigns: bool = False
-
-    @property
-    def packed(self) -> bool:
-        return self.weights == "i"
-
-    @property
-    def sums(self) -> tuple[int, ...]:
-        return SUMS[: self.loads * (3 if self.packed else 1)]
-
-    @property
-    def outputs(self) -> int:
-        return self.loads * (4 if self.packed else 1)
-
-    @property
-    def input_bytes(self) -> int:
-        return ITEM_BYTES[self.run[0]] if self.run else 8
+    tile: Listed | Run
+    words: int
+    realigns: bool = False  # whether it first steps back by FIRST weights
 
 
 class Routines:
@@ -63,23 +43,17 @@ class Routines:
         self._labels: dict[_Block, Label] = {}
 
     def invoke(self, tile: Listed | Run) -> Code:
-        run = (tile.typecode, tile.zero, tile.pitch) if isinstance(tile, Run) else None
-        safe = min(((1 << 23) - 1) // (255 * max(getattr(tile, "largest", 1 << 16), 1)), LONGEST_STRETCH)
-        inputs = getattr(tile, "inputs", 0)
-        code: Code = [r.load_cell(WEIGHTS, WEIGHTS_CELL), r.load_cell(STOP, END_CELL)]
-        if tile.wide or min(safe, inputs) < SHORTEST_PACKED:
-            block = _Block("h" if tile.wide else "B", 0, 0, run)
-            sizes = [2 * pairs for pairs in _shares(-(-tile.outputs // 2), len(SUMS) // 2)]
-        else:
-            block, aligned = _Block("i", 1, safe if inputs > safe else 0, run), Label()
-            sizes = _shares(-(-tile.outputs // 4), len(SUMS) // 3)
+        shared = replace(tile, outputs=0)
+        code: Code = [r.load_cell(WEIGHTS, WEIGHTS_CELL), r.load_cell(SOURCE_END, END_CELL)]
+        if not tile.wide:
+            aligned = Label()
             code += [r.constant(MASK, 0xFF00FF), r.with_constant("&", FIRST, WEIGHTS, 3)]
-            code += [
-                r.branch("==", FIRST, r.ZERO, aligned),
-                *self._call(replace(block, realigns=True)),
-                aligned,
-            ]
-        return code + [item for loads in sizes for item in self._call(replace(block, loads=loads))]
+            code += [r.branch("==", FIRST, r.ZERO, aligned), *self._call(_Block(shared, 1, True)), aligned]
+        words = -(-tile.outputs // (2 if tile.wide else 4))
+        blocks = -(-words // (len(TOTALS) // len(_factors(tile))))
+        for block in range(blocks):  # as equal as they can be
+            code += self._call(_Block(shared, (words + block) // blocks))
+        return code
 
     def _call(self, block: _Block) -> Code:
         if block not in self._labels:
@@ -88,107 +62,86 @@ class Routines:
         return [r.jump(self._labels[block], r.RA)]
 
 
-def _shares(count: int, most: int) -> list[int]:
-    """The fewest parts of at most `most`, as equal as they can be."""
-    parts = -(-count // most)
-    return [(count + part) // parts for part in range(parts)]
+def _factors(tile: Listed | Run) -> tuple[int, ...]:
+    """The registers that a word of weights is spread over, each with a total of its own."""
+    return (FIRST, SECOND) if tile.wide else (FIRST, SECOND, THIRD)
 
 
 def _routine(block: _Block) -> Code:
+    tile, share = block.tile, len(_factors(block.tile))
+    totals = [TOTALS[word * share : (word + 1) * share] for word in range(block.words)]
     code: Code = []
-    if block.realigns:  # by FIRST bytes
+    if block.realigns:
         code += [r.operate("-", WEIGHTS, WEIGHTS, FIRST), r.load_cell(VALUE, OUT_CELL)]
-        code += [r.with_constant("<<", FIRST, FIRST, 2), r.operate("-", VALUE, VALUE, FIRST)]
-        code += [r.store_cell(VALUE, OUT_CELL)]
-    code += [r.load_cell(SOURCE, START_CELL), r.move(ROW, WEIGHTS) if block.run else b""]
-    code += _in_stretches(block) if block.stretch else [*_sum(block), *_write(block)]
-    code += [r.with_constant("+", VALUE, VALUE, 4 * block.outputs), r.store_cell(VALUE, OUT_CELL)]
-    return [*code, r.with_constant("+", WEIGHTS, WEIGHTS, block.loads * ITEM_BYTES[block.weights]), r.leave()]
-
-
-def _in_stretches(block: _Block) -> Code:
-    top, last = Label(), Label()
-    code: Code = [r.load_cell(VALUE, OUT_CELL), r.constant(FIRST, 0)]
-    code += [r.store("i", FIRST, VALUE, 4 * output) for output in range(block.outputs)]
-    code += [top, r.with_constant("+", FIRST, SOURCE, block.stretch * block.input_bytes)]
-    code += [r.branch("unsigned >=", FIRST, STOP, last), r.move(STOP, FIRST), last]
-    return [
-        *code,
-        *_sum(block),
-        *_write(block),
-        r.load_cell(STOP, END_CELL),
-        r.branch("!=", SOURCE, STOP, top),
-    ]
-
-
-def _sum(block: _Block) -> Code:
-    """The inputs from SOURCE to STOP, each times its row. No result is used by the very next instruction."""
-    top, done = Label(), Label()
-    code: Code = [r.constant(total, 0) for total in block.sums]
-    step = r.with_constant("+", SOURCE, SOURCE, block.input_bytes)
-    if block.run:
-        typecode, zero, pitch = block.run
-        code += [top, r.load(typecode, VALUE, SOURCE), step, _add(VALUE, -zero)]
-        code += [*_multiply(block), _add(ROW, pitch)]
+        code += [_shifted("-", VALUE, VALUE, FIRST, 2), r.store_cell(VALUE, OUT_CELL)]
+    code += [r.load_cell(SOURCE, START_CELL), b"" if tile.wide else _seed(*totals[0])]
+    seeds = (r.ZERO, r.ZERO) if tile.wide else totals[0]
+    code += [r.move(*pair) for own in totals for pair in zip(own, seeds, strict=True)]
+    code += [*_sum(tile, totals), r.load_cell(VALUE, OUT_CELL)]
+    if tile.wide:
+        sums = [(b"", total) for own in totals for total in own]
     else:
-        code += [
-            r.branch("==", SOURCE, STOP, done),
-            top,
-            r.load("i", ROW, SOURCE, 4),
-            r.load("i", VALUE, SOURCE),
-        ]
-        code += [r.operate("+", ROW, ROW, WEIGHTS), step, *_multiply(block)]
-    return [*code, r.branch("!=", SOURCE, STOP, top), done]
+        sums = [(steps, FIRST) for own in totals for steps in _unmix(*own)]
+    code += [steps + r.store("i", held, VALUE, 4 * output) for output, (steps, held) in enumerate(sums)]
+    code += [_add(VALUE, 4 * len(sums)), r.store_cell(VALUE, OUT_CELL)]
+    return [*code, _add(WEIGHTS, 4 * block.words), r.leave()]
+
+
+def _seed(whole: int, odd: int, upper: int) -> bytes:
+    """The totals start as if each of their sums were minus the excess."""
+    code = r.load_cell(VALUE, EXCESS_CELL) + r.operate("-", VALUE, r.ZERO, VALUE)
+    code += _shifted("+", upper, VALUE, VALUE, 8) + _shifted("+", odd, VALUE, VALUE, 16)
+    return code + _shifted("+", whole, odd, odd, 8)
+
+
+def _sum(tile: Listed | Run, totals: list[tuple[int, ...]]) -> Code:
+    """Each input times its row. No load or product is used by the very next instruction, which would stall."""
+    top, done = Label(), Label()
+    products = b"".join(_multiply(tile, 4 * word, own) for word, own in enumerate(totals))
+    code: Code
+    if isinstance(tile, Run):
+        code = [r.move(ROW, WEIGHTS), top, r.load(tile.typecode, VALUE, SOURCE)]
+        code += [_add(SOURCE, ITEM_BYTES[tile.typecode]), _add(VALUE, -tile.zero)]
+        code += [products, _add(ROW, tile.pitch)]
+    else:
+        code = [r.branch("==", SOURCE, SOURCE_END, done), top, r.load("i", ROW, SOURCE, 4)]
+        code += [r.load("i", VALUE, SOURCE), r.operate("+", ROW, ROW, WEIGHTS), _add(SOURCE, 8), products]
+    return [*code, r.branch("!=", SOURCE, SOURCE_END, top), done]
+
+
+def _multiply(tile: Listed | Run, offset: int, totals: tuple[int, ...]) -> bytes:
+    if tile.wide:
+        steps = [r.load("h", FIRST, ROW, offset), r.load("h", SECOND, ROW, offset + 2)]
+    else:
+        steps = [r.load("i", FIRST, ROW, offset), r.load("H", THIRD, ROW, offset + 2)]
+        steps += [r.with_constant(">>>", SECOND, FIRST, 8), r.operate("&", SECOND, SECOND, MASK)]
+    steps += [r.operate("*", factor, factor, VALUE) for factor in _factors(tile)]
+    steps += [
+        r.operate("+", total, total, factor) for total, factor in zip(totals, _factors(tile), strict=True)
+    ]
+    return b"".join(steps)
+
+
+def _unmix(whole: int, odd: int, upper: int) -> list[bytes]:
+    """For each of a, b, c and d, what leaves it in FIRST, where the one before it lies."""
+    lower = THIRD  # a + (b << 8)
+    times_256 = [
+        _shifted("-", lower, whole, upper, 16)
+        + _shifted("-", FIRST, lower, odd, 8)  # a, but for its top byte
+        + r.with_constant("<<", FIRST, FIRST, 8),
+        r.operate("-", FIRST, lower, FIRST),
+        r.operate("-", FIRST, FIRST, odd) + _shifted("+", FIRST, FIRST, upper, 8),
+        r.operate("-", FIRST, upper, FIRST),
+    ]
+    return [steps + r.with_constant(">>", FIRST, FIRST, 8) for steps in times_256]
+
+
+def _shifted(op: str, target: int, left: int, right: int, bits: int) -> bytes:
+    """target = left op (right << bits), by way of SECOND."""
+    return r.with_constant("<<", SECOND, right, bits) + r.operate(op, target, left, SECOND)
 
 
 def _add(register: int, value: int) -> bytes:
     if value in r.IMMEDIATES:
         return r.with_constant("+", register, register, value)
     return r.constant(FIRST, value) + r.operate("+", register, register, FIRST)
-
-
-def _multiply(block: _Block) -> Code:
-    code: Code = []
-    size = ITEM_BYTES[block.weights]
-    factors = (FIRST, SECOND, THIRD) if block.packed else (FIRST, SECOND)
-    for group, first in enumerate(range(0, len(block.sums), len(factors))):
-        if block.packed:
-            code += [r.load("i", FIRST, ROW, 4 * group), r.load("H", THIRD, ROW, 4 * group + 2)]
-            code += [r.with_constant(">>>", SECOND, FIRST, 8), r.operate("&", SECOND, SECOND, MASK)]
-        else:
-            code += [
-                r.load(block.weights, factor, ROW, size * at) for at, factor in enumerate(factors, first)
-            ]
-        code += [r.operate("*", factor, factor, VALUE) for factor in factors]
-        pairs = zip(block.sums[first:], factors, strict=False)
-        code += [r.operate("+", total, total, factor) for total, factor in pairs]
-    return code
-
-
-def _write(block: _Block) -> Code:
-    """Store the sums, and leave their address in VALUE."""
-    code: Code = [r.load_cell(VALUE, OUT_CELL)]
-    if not block.packed:
-        return code + [r.store("i", total, VALUE, 4 * output) for output, total in enumerate(block.sums)]
-    for word in range(block.loads):
-        for output, steps in enumerate(_unpack(*block.sums[3 * word : 3 * word + 3]), 4 * word):
-            earlier = r.load("i", SECOND, VALUE, 4 * output) if block.stretch else b""
-            code += [earlier, steps, r.with_constant(">>", FIRST, FIRST, 8)]
-            code += [r.operate("+", SECOND, SECOND, FIRST) if earlier else b""]
-            code += [r.store("i", SECOND if earlier else FIRST, VALUE, 4 * output)]
-    return code
-
-
-def _unpack(whole: int, odd: int, upper: int) -> list[bytes]:
-    """For each true sum, what leaves 256 times it in FIRST, given the sum before it there."""
-
-    def less(target: int, left: int, right: int, shift: int) -> bytes:
-        return r.with_constant("<<", target, right, shift) + r.operate("-", target, left, target)
-
-    lower = THIRD  # s0 + (s1 << 8)
-    return [
-        less(lower, whole, upper, 16) + less(FIRST, lower, odd, 8) + r.with_constant("<<", FIRST, FIRST, 8),
-        r.operate("-", FIRST, lower, FIRST),
-        less(THIRD, odd, upper, 8) + r.operate("-", FIRST, FIRST, THIRD),
-        r.operate("-", FIRST, upper, FIRST),
-    ]
