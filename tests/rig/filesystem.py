@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import PurePosixPath
+from typing import Any
 
 from littlefs import LittleFS, UserContext
 
 BLOCK = 4096
 PICO_BLOCKS = 352
-_GEOMETRY = {"block_size": BLOCK, "read_size": 32, "prog_size": 256, "cache_size": 1024}
+_GEOMETRY: dict[str, Any] = {"block_size": BLOCK, "read_size": 32, "prog_size": 256, "cache_size": 1024}
 
 
 def pack(files: Mapping[str, bytes], blocks: int = PICO_BLOCKS) -> bytes:

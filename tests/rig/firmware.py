@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from rig import debian
 from rig.cache import cached, call, require
@@ -79,9 +80,15 @@ def tree() -> Path:
 
 def _build(port: str, *options: str) -> Path:
     source = tree() / "ports" / port
-    return cached(
-        port, (source, options), lambda out: call("make", "-C", source, JOBS, f"BUILD={out}", *options)
-    )
+
+    def build(out: Path) -> None:
+        # Beside where other builds of the port go: ccache's hits depend on the folder's place in the tree.
+        with TemporaryDirectory(prefix="build-", dir=source) as folder:
+            call("make", "-C", source, JOBS, f"BUILD={folder}", *options)
+            for image in Path(folder).glob("firmware.*"):
+                shutil.copy(image, out)
+
+    return cached(port, (source, options), build)
 
 
 def rp2040() -> Path:
