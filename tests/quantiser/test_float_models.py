@@ -83,12 +83,12 @@ def test_width_follows_the_networks_own_error(rng):
 
 def test_a_classifier_widens_only_when_rounding_changes_its_answers(rng):
     x = rng.uniform(0, 1, (1000, 2)).astype(np.float32)
-    x[:, 1] = x[:, 0] + rng.choice([-1, 1], 1000) * 0.001
-    hard = chain((1, 1, 2), g.Dense(np.array([[3e3, 0], [-3e3, 0]]), np.zeros(2)), g.Softmax())
+    x[:, 1] = x[:, 0] + rng.choice([-1, 1], 1000) * 0.0002
+    hard = chain((1, 1, 2), g.Dense(np.array([[1.5e4, 0], [-1.5e4, 0]]), np.zeros(2)), g.Softmax())
     easy = chain((1, 1, 2), g.Dense(np.array([[9.0, 0], [0, -9]]), np.array([-9.0, 0])), g.Softmax())
     wide, narrow = (quantise(graph, x, input_type="f", classifier=True) for graph in (hard, easy))
     assert (simulate(wide, x).classes == hard(x).argmax(1)).all()
-    assert narrow.nodes[0].grid.top <= 255 < wide.nodes[0].grid.top
+    assert (narrow.nodes[1].op.weights.dtype, wide.nodes[1].op.weights.dtype) == (np.int8, np.int16)
 
 
 @pytest.mark.parametrize(("bits", "tolerance"), [(8, 0.15), (16, 0.004)])
@@ -103,6 +103,13 @@ def test_a_flag_beside_a_wide_integer_column_leaves_it_its_weights(rng):
     x = rng.integers(0, [2, 4096], (300, 2)).astype(np.int16)
     graph = chain((1, 1, 2), standardise(x), g.Dense(np.array([[1.0], [0.7]]), np.zeros(1)))
     assert worst_error(regression(graph, x, input_type="h", bits=8), graph, x) < 0.02
+
+
+def test_eight_bit_models_read_measurements_finely_and_counts_as_bytes(rng):
+    x = rng.integers(-2000, 2000, (100, 3)).astype(np.int16)
+    graph = chain((1, 1, 3), standardise(x), dense(rng, 3, 4), RELU, dense(rng, 4, 1))
+    tops = [regression(graph, rows, input_type="h", bits=8).nodes[0].grid.top for rows in (x, x // 20)]
+    assert tops[1] <= 255 < 1023 < tops[0]
 
 
 def test_an_outlier_is_clipped_and_the_other_rows_are_not(rng):

@@ -15,7 +15,7 @@ from midge.quantiser.demand import Demand, demands
 from midge.quantiser.filters import Operand, regrid
 from midge.quantiser.fold import fold_scaling
 from midge.quantiser.layers import lower
-from midge.quantiser.tensor import Tensor
+from midge.quantiser.tensor import WIDE_TOP, Tensor
 
 
 def convert(
@@ -33,13 +33,14 @@ def convert(
         # The file's step is no power of two: read finely, and round to it afterwards.
         low, high = Tensor.on(grid, source.shape[2]).bounds
         op, tensor = encode.encode_range(
-            graph, replace(source, demand=Demand(fine=True)), low, high, input_type
+            graph, replace(source, demand=Demand()), low, high, WIDE_TOP, input_type
         )
     else:
         require(x is not None, "the model has float values: supply calibration data")
         assert x is not None and sample is not None
         low, high = encode.trained_range(graph, x, input_type, bits)
-        op, tensor = encode.encode_range(graph, source, low, high, input_type)
+        top = encode.input_top(source, sample, low, high)
+        op, tensor = encode.encode_range(graph, source, low, high, top, input_type)
         tensor = encode.with_common_zero(op, tensor, sample)
         sample = sample.clip(low.astype(np.float32), high.astype(np.float32))
 

@@ -11,6 +11,7 @@ from midge.quantiser.tensor import BYTE_TOP, Tensor
 from midge.simulator import step
 
 _BYTE_ORIGINS = {"B": 0, "b": -128}
+_MEASUREMENT_TOP = 2047  # Sums of such inputs times byte weights still fit the fastest kernel.
 
 
 def takes_stored_bytes(graph: Graph, input_type: str) -> bool:
@@ -48,11 +49,19 @@ def trained_range(graph: Graph, x: np.ndarray, input_type: str, bits: int) -> tu
     return np.broadcast_to(low, least.shape), np.broadcast_to(high, most.shape)
 
 
+def input_top(value: Value, sample: np.ndarray, low: np.ndarray, high: np.ndarray) -> int:
+    """The largest stored input. A byte suits pixels and counts, but loses a sensor's faint signals."""
+    counts = (high - low).max() <= BYTE_TOP and not (sample % 1).any()
+    if value.top > BYTE_TOP or counts or value.shape[0] > 1:
+        return value.top
+    return min(replace(value, bits=16).top, _MEASUREMENT_TOP)
+
+
 def encode_range(
-    graph: Graph, value: Value, low: np.ndarray, high: np.ndarray, input_type: str
+    graph: Graph, value: Value, low: np.ndarray, high: np.ndarray, top: int, input_type: str
 ) -> tuple[Encode, Tensor]:
     """The finest encoding of low..high. Before a padded layer, all channels store its zero as one number."""
-    top, padded = value.top, value.demand.padded
+    padded = value.demand.padded
     scale, shift = _scaling(graph)
     pad = -shift / np.where(scale, scale, 1) if padded else low
     identity = input_type == "B" and not low.any() and (high == BYTE_TOP).all()

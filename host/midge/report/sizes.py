@@ -1,7 +1,6 @@
 """What a model costs, and where it fits."""
 
 from midge.boards import all_boards, board
-from midge.compiler import ARCHITECTURES
 from midge.exporter import modules_by_board
 from midge.graph import Shape
 from midge.model import Model
@@ -9,9 +8,7 @@ from midge.report.markup import Html, section, table, tag
 
 
 def size_sections(model: Model) -> list[Html]:
-    modules = modules_by_board(
-        model, (known for known in all_boards() if known.architecture in ARCHITECTURES)
-    )
+    modules = modules_by_board(model, (known for known in all_boards() if known.port != "unix"))
     shown = board("RPI_PICO")
     layers = [
         (layer.name, _shape(layer.shape), f"{layer.macs:,}", f"{layer.flash:,}", f"{layer.ram:,}")
