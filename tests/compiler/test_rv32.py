@@ -14,6 +14,7 @@ from graphs import random_model
 from midge.compiler.assemble import Label, assemble
 from midge.compiler.machine import RESULT_CELL, Cell, Instruction, Listed, Register, Run
 from midge.compiler.rv32 import RV32, encode
+from midge.exporter import build_module
 from rig import rv32
 
 DECODER = capstone.Cs(capstone.CS_ARCH_RISCV, capstone.CS_MODE_RISCV32 | capstone.CS_MODE_RISCV_C)
@@ -178,3 +179,20 @@ def test_tiles_are_exact_up_to_the_largest_sums(seed):
 def test_random_models_agree_with_the_simulator():
     models = [random_model(seed) for seed in range(3200, 3224)]
     assert on_micropython(rv32, "rv32imc", models) == [simulated(model) for model in models]
+
+
+def test_other_arguments_are_converted_or_refused_through_python():
+    model = next(model for model in map(random_model, range(99)) if model.input_type == "B")
+    script = f"""
+import m
+model, x = m.load(), {model.samples[0].tolist()}
+for given in (x, x + [0], bytes(x), 7, tuple(x)):
+    try:
+        model.classify(given)
+        print(list(model.scores))
+    except (TypeError, ValueError):
+        print("refused")
+"""
+    scores = str(model.run(model.samples[:1]).scores[0].tolist())
+    output = rv32.run(script, {"m.mpy": build_module(model, "rv32imc", "m").mpy})
+    assert output.splitlines() == [scores, "refused", scores, "refused", scores]
