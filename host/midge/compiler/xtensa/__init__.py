@@ -17,11 +17,12 @@ from midge.compiler.machine import (
 )
 from midge.compiler.tree import COMPARISONS
 from midge.compiler.xtensa import encode, listed, run
+from midge.compiler.xtensa.shorten import shorten
 from midge.planner.program import ITEM_BYTES
 
 _PARAMETERS, _ARGUMENTS = (
     range(2, 6),
-    range(10, 14),
+    range(10, 15),
 )  # one window's view of the same registers, and its caller's
 
 
@@ -45,7 +46,7 @@ class Xtensa(Machine):
         code: Code = [encode.entry(cells + 1), encode.store_cell(encode.RETURN_ADDRESS, cells)]
         code += map(encode.store_cell, _PARAMETERS, PARAMETER_CELLS)
         routines: dict[Any, Label] = {}
-        for instruction in body:
+        for instruction in shorten(body):
             code += _encode(instruction, routines)
         code += [
             encode.load_cell(encode.RETURN_ADDRESS, cells),
@@ -88,6 +89,8 @@ def _encode(instruction: Instruction, routines: dict[Any, Label]) -> Code:
             return [encode.load(detail, target, *sources)]
         case "store":
             return [encode.store(ITEM_BYTES[detail], *sources)]
+        case "+<<":
+            return [encode.add_shifted(target, sources[0], detail, sources[1])]
         case "negate":
             return [encode.negate(target, sources[0])]
     arithmetic = _with_constant if is_constant(sources[1]) else encode.operate

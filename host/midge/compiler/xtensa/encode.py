@@ -140,13 +140,13 @@ def multiply_held(register: int, high: bool, held: int, adds: bool = True) -> by
 
 
 def hold_next(m: int, pointer: int) -> bytes:
-    """Move the pointer on by a word, and load that word into an m register."""
-    return _wide(0x80, m, pointer, 0, 4)
+    """Move the pointer down by a word, and load that word into an m register."""
+    return _wide(0x90, m, pointer, 0, 4)
 
 
 def multiply_and_hold_next(register: int, high: bool, held: int, m: int, pointer: int) -> bytes:
     """`multiply_held` from m0 or m1, and then `hold_next`, as one instruction."""
-    return _wide(0x48 | high << 1 | held & 1, held >> 1 << 2 | m, pointer, register, 4)
+    return _wide(0x58 | high << 1 | held & 1, held >> 1 << 2 | m, pointer, register, 4)
 
 
 def entry(cells: int) -> bytes:

@@ -11,7 +11,7 @@ from functools import cache, partial
 from midge.compiler.assemble import Code, Label, assemble
 from midge.compiler.xtensa import encode as x
 
-START, END, ROW, OUT, TRIPS = range(5)  # cells: the caller's arguments, and what `prepare` adds
+START, END, ROW, OUT, EXCESS, TRIPS = range(6)  # cells: the caller's arguments, and what `prepare` adds
 ROWS, (SUM, SOURCE, WEIGHTS), SPARE = range(2, 10), range(10, 13), range(13, 16)
 GROUP = len(ROWS)
 OUTPUTS = 4  # in one trip of a loop
@@ -28,27 +28,22 @@ def prepare(outputs: int) -> bytes:
 @cache
 def routine(wide: bool) -> bytes:
     """Called without a window."""
-    count, empty, more, check = SPARE[0], Label(), Label(), Label()
-    code: Code = [x.load_cell(SOURCE, START), x.load_cell(count, END), x.load_cell(WEIGHTS, ROW)]
-    code += [
-        x.load_cell(SUM, OUT),
-        x.operate("-", count, count, SOURCE),
-        x.branch_constant("==", count, 0, empty),
-    ]
-    code += [x.extract(count, count, 3, 3), *_first_group(range(GROUP), wide, check)]
-    code += [empty, x.load_cell(SPARE[1], TRIPS)]
+    (count, trips, _), empty, more, check = SPARE, Label(), Label(), Label()
+    code: Code = [x.load_cell(SOURCE, START), x.load_cell(count, END), x.load_cell(SUM, OUT)]
+    code += [x.load_cell(WEIGHTS, ROW), x.operate("-", count, count, SOURCE)]
+    code += [x.branch_constant("==", count, 0, empty), x.extract(count, count, 3, 3)]
+    code += _first_group(range(GROUP), wide, check)
     clear = b"".join(x.store(4, count, SUM, 4 * output) for output in range(OUTPUTS))
-    code += [*x.loop(SPARE[1], clear + x.add_constant(SUM, SUM, 4 * OUTPUTS)), x.RETURN]
-    code += [more, x.load_cell(SUM, OUT), *_group(GROUP, wide, adds=True)]
-    done = Label()
+    code += [empty, x.load_cell(trips, TRIPS), *x.loop(trips, clear + x.add_constant(SUM, SUM, 4 * OUTPUTS))]
     code += [
-        check,
-        x.load_cell(count, END),
-        x.branch("==", SOURCE, count, done),
-        x.jump(more),
-        done,
         x.RETURN,
+        more,
+        x.load_cell(SUM, OUT),
+        x.load_cell(WEIGHTS, ROW),
+        *_group(GROUP, wide, adds=True),
     ]
+    code += [check, x.load_cell(count, END), x.operate("-", count, count, SOURCE)]
+    code += [x.branch_constant("!=", count, 0, more), x.RETURN]
     return assemble(code)[0]
 
 
@@ -76,7 +71,8 @@ def _group(size: int, wide: bool, adds: bool) -> Code:
     code += [x.load_cell(trips, TRIPS), x.load("i", low, SUM) if adds else b""]
     code += [x.operate("+", row, row, WEIGHTS) for row in rows]
     code += [x.add_constant(SOURCE, SOURCE, ENTRY_BYTES * size)]
-    code += [x.special("write", low, x.ACCUMULATOR) if adds else b""]
+    seeds = not adds and not wide  # then WEIGHTS is lent to the excess
+    code += [x.special("write", low, x.ACCUMULATOR) if adds else b"", x.load_cell(WEIGHTS, EXCESS) * seeds]
 
     def multiply(entry: int, weight: int) -> bytes:
         if entry < len(values):
@@ -88,20 +84,21 @@ def _group(size: int, wide: bool, adds: bool) -> Code:
         for entry, row in enumerate(rows):
             weight = partial(x.load, "h" if wide else "B", base=row, offset=output << wide)
             steps.append((weight, partial(multiply, entry)))
-        steps.append(_next_sum(output, adds))
+        steps.append(_next_sum(output, adds, seeds))
     advance = [x.add_constant(row, row, OUTPUTS << wide) for row in rows] + [
         x.add_constant(SUM, SUM, 4 * OUTPUTS)
     ]
-    return code + x.loop(trips, _overlapped(steps) + b"".join(advance))
+    return [*code, *x.loop(trips, _overlapped(steps) + b"".join(advance))]
 
 
-def _next_sum(output: int, adds: bool) -> _Step:
+def _next_sum(output: int, adds: bool, seeds: bool) -> _Step:
     def fetch(register: int) -> bytes:
         return x.load("i", register, SUM, 4 * output + 4) if adds else b""
 
     def exchange(register: int) -> bytes:
-        action = "swap" if adds else "read"
-        return x.special(action, register, x.ACCUMULATOR) + x.store(4, register, SUM, 4 * output)
+        code = x.special("swap" if adds else "read", register, x.ACCUMULATOR)
+        code += x.operate("-", register, register, WEIGHTS) * seeds
+        return code + x.store(4, register, SUM, 4 * output)
 
     return fetch, exchange
 
