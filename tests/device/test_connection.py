@@ -9,6 +9,7 @@ import serial
 from midge import MidgeError
 from midge.device import BoardError, ConnectionLost, connect, repl
 from midge.device.filesystem import Filesystem
+from midge.device.staging import prepare
 from midge.device.target import survey
 from rig import rp2040, unix
 
@@ -76,6 +77,26 @@ def test_a_board_without_micropython_is_sent_to_flash(stranger, monkeypatch, noi
     monkeypatch.setattr(repl, "ANSWER_SECONDS", 1)
     with stranger(noise) as url, pytest.raises(MidgeError, match="midge flash"):
         connect(url)
+
+
+def test_an_esp32s_watchdog_is_put_off_and_then_cleared_by_a_hard_reset():
+    # No ESP32 firmware runs here, so a Pico plays one, with a watchdog that only takes notes.
+    boot = b"""
+import sys, machine
+class fake:
+    platform, timeouts, reset = "esp32", [], machine.reset
+    def __init__(self, timeout): self.timeouts.append(timeout)
+    def feed(self): pass
+fake.WDT = fake
+"""
+    with rp2040.serve({"boot.py": boot}) as pico:
+        with connect(pico.url) as connection:
+            connection.define("watchdog")
+            connection.run("sys.modules['machine'] = fake; sys = fake")
+            prepare(connection, print)
+            assert connection.evaluate("fake.timeouts") == [600_000]
+        causes = pico.run("import machine; print(machine.reset_cause(), machine.WDT_RESET)").split()
+        assert causes[0] == causes[1]  # which is how a Pico resets itself
 
 
 def test_no_board(tmp_path):

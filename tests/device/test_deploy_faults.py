@@ -65,7 +65,7 @@ def test_bad_native_code_gives_way_to_bytecode(pico, monkeypatch, tmp_path, body
         return replace(module, mpy=native_load(body, tmp_path)) if body else and_gate()
 
     monkeypatch.setattr(staging, "build_module", build)
-    monkeypatch.setattr("midge.device.selftest._LONGEST_WATCH", 500)  # a spinning core is slow to emulate
+    monkeypatch.setattr("midge.device.selftest.LONGEST_WATCH", 500)  # a spinning core is slow to emulate
     notes = []
     done = deploy_xor(pico, notes.append)
     assert done.architecture is None and reason in str(done)

@@ -61,6 +61,8 @@ def test_flash_confirms_the_frozen_models_and_names_a_shadow(image, midge_cli, r
         flash = ["flash", image, "--board", "RPI_PICO", "--drive", tmp_path, "--port", pico.url]
         assert "`import mnist` reaches the frozen model" in midge_cli(*flash)
         assert "frozen into the firmware" in midge_cli("deploy", xor_file, "--port", pico.url)
+        main = image.with_name("start.py")
+        assert "main.py is frozen" in refusal("deploy", xor_file, "--port", pico.url, "--main", main)
         assert "/xor.mpy shadows" in refusal(*flash)
         assert "xor.mpy" in pico.files()
     with rp2040.serve() as pico:  # as if the write had not taken

@@ -15,7 +15,10 @@ _BOARD = "MicroPython's name for the board, such as RPI_PICO"
 
 def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     parser = commands.add_parser("deploy", help="install a model on a board, and test it there")
-    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("model", metavar="MODEL", nargs="?")
+    parser.add_argument(
+        "--library", action="store_true", help="install the device library instead of a model"
+    )
     parser.add_argument("--port", help=_PORT)
     parser.add_argument("--name", help=_NAME)
     parser.add_argument("--bytecode", action="store_true", help=_BYTECODE)
@@ -59,7 +62,8 @@ def _options(given: argparse.Namespace, *names: str) -> dict[str, object]:
 
 
 def _deploy(given: argparse.Namespace) -> None:
-    print(midge.deploy(given.model, **_options(given, "port", "name", "bytecode", "main", "replace_main")))
+    options = _options(given, "port", "name", "library", "bytecode", "main", "replace_main")
+    print(midge.deploy(given.model, **options))
 
 
 def _bench(given: argparse.Namespace) -> None:

@@ -1,23 +1,27 @@
-"""Install a model on a board."""
+"""Install a model, or the device library, on a board."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from midge.boards import module_name
 from midge.device import connect
 from midge.device.connection import Say, quiet
 from midge.device.install import Deployment, install_model
-from midge.device.main_file import read_main
-from midge.device.staging import persist
+from midge.device.library import install_library
+from midge.device.main_file import install_main, read_main, require_way_for_main
+from midge.device.staging import persist, prepare
 from midge.errors import MidgeError
 from midge.model import Model, load
 
 
 def deploy(
-    model: Model | str | os.PathLike[str],
+    model: Model | str | os.PathLike[str] | None = None,
     port: str | None = None,
     *,
     name: str | None = None,
+    library: bool = False,
     bytecode: bool = False,
     main: str | os.PathLike[str] | None = None,
     replace_main: bool = False,
@@ -25,15 +29,30 @@ def deploy(
 ) -> Deployment:
     """Compile a model for the board on `port`, test it there, and only then let it replace the old one.
 
+    With `library`, and no model, it installs the device library instead.
     `main` is a program to install as main.py. `note` is told of each step, and of any warning.
     """
-    loaded = model if isinstance(model, Model) else load(model)
-    name = module_name(None if isinstance(model, Model) else model, name)
+    if library == (model is not None):
+        raise MidgeError("deploy takes either a model or --library")
+    install: Callable[..., Deployment] = install_library
+    if model is not None:
+        loaded = model if isinstance(model, Model) else load(model)
+        name = module_name(None if isinstance(model, Model) else model, name)
+        install = partial(install_model, model=loaded, name=name)
     program = read_main(Path(main)) if main else None
     if main and str(port).lower() == "unix":
         raise MidgeError("the unix port does not run a main.py when it starts: leave out --main")
     say = note or quiet
+
+    def job() -> Deployment:
+        files = prepare(board, say)
+        if program is not None:
+            require_way_for_main(files, program, replace_main)
+        deployment = install(files, bytecode=bytecode, say=say)
+        if program is not None:
+            board.restart()
+            install_main(files, program, say)
+        return deployment
+
     with connect(port) as board:
-        return persist(
-            board, lambda: install_model(board, loaded, name, bytecode, program, replace_main, say), say
-        )
+        return persist(board, job, say)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from midge.device.connection import Connection, Say
-from midge.device.main_file import install_main, require_no_other_main
+from midge.device.connection import Say
+from midge.device.filesystem import Filesystem
 from midge.device.shadows import confirm_import, require_clear_way
-from midge.device.staging import prepare, stage, staging_path
+from midge.device.staging import kind_of_code, stage, staging_path
 from midge.model import Model
 
 
@@ -20,7 +20,7 @@ class Deployment:
     inputs_checked: int = 0
 
     def __str__(self) -> str:
-        code = f"native {self.architecture} code" if self.architecture else "bytecode"
+        code = kind_of_code(self.architecture)
         lines = [f"installed {self.path} on {self.port}: {self.size:,} bytes of {code}"]
         if self.why_bytecode:
             lines.append(f"bytecode, because {self.why_bytecode}")
@@ -30,32 +30,18 @@ class Deployment:
         return "\n".join(lines)
 
 
-def install_model(
-    connection: Connection,
-    model: Model,
-    name: str,
-    bytecode: bool,
-    main: bytes | None,
-    replace_main: bool,
-    say: Say,
-) -> Deployment:
-    files = prepare(connection, say)
-    final = files.target.path(name + ".mpy")
+def install_model(files: Filesystem, model: Model, name: str, bytecode: bool, say: Say) -> Deployment:
+    connection, final = files.connection, files.target.path(name + ".mpy")
     require_clear_way(files, name, say)
-    if main is not None and not replace_main:
-        require_no_other_main(files, main)
     with staging_path(files, ".mpy") as path:
-        staged = stage(files, path, model, name, bytecode, say)
+        proven = stage(files, path, model, name, bytecode, say)
         connection.restart()  # On an ESP32 nothing else frees the memory that native code was loaded into.
         files.rename(path, final)
     if connection.port == "unix":
         # What lies in the current folder has had its warning.
         connection.run(f"sys.path[:] = [entry for entry in sys.path if entry] + [{files.target.home!r}]")
-    confirm_import(connection, name, staged.module.checksum)
-    if main is not None:
-        connection.restart()
-        install_main(files, main, say)
-    size = len(staged.module.mpy)
+    module, inputs = proven.result.module, proven.result.inputs
+    confirm_import(connection, name, module.checksum)
     return Deployment(
-        name, connection.port, final, size, staged.architecture, staged.why_bytecode, staged.inputs
+        name, connection.port, final, len(module.mpy), proven.architecture, proven.why_bytecode, inputs
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from midge.device.connection import Say
 from midge.device.filesystem import Filesystem
+from midge.device.shadows import listed_modules
 from midge.device.staging import staging_path
 from midge.errors import MidgeError
 
@@ -21,9 +22,11 @@ def read_main(path: Path) -> bytes:
     return source.encode()
 
 
-def require_no_other_main(files: Filesystem, source: bytes) -> None:
+def require_way_for_main(files: Filesystem, source: bytes, replace: bool) -> None:
+    if "main" in listed_modules(files.connection):
+        raise MidgeError("a main.py is frozen into the firmware, and would run instead: flash another image")
     path = files.target.path("main.py")
-    if files.exists(path) and not files.holds(path, source):
+    if not replace and files.exists(path) and not files.holds(path, source):
         raise MidgeError("the board already has another main.py: overwrite it with --replace-main")
 
 

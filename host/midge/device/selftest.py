@@ -10,7 +10,7 @@ from midge.integer import INPUT_TYPES
 from midge.model import Model
 
 PATIENCE = 20  # seconds for any step, before the model's size is counted
-_LONGEST_WATCH = 8000  # ms; about the most that an RP2040's watchdog counts
+LONGEST_WATCH = 8000  # ms; about the most that an RP2040's watchdog counts
 _INPUT_BYTES, _MACS = 32_000, 2_000_000  # what a self-test may send and compute, past its first input
 
 
@@ -35,10 +35,10 @@ class Trial:
         macs = model.graph.macs
         # Generous for the slowest boards: 1 us a MAC as native code and 100 as bytecode.
         self.timeout = PATIENCE + macs * (1e-6 if native else 1e-4)
-        self._watch = min(2000 + macs // 500, _LONGEST_WATCH) if native else 0
+        self._watch = min(2000 + macs // 500, LONGEST_WATCH) if native else 0
         connection.define("watchdog")
         connection.define("trial")
-        watch_load = _LONGEST_WATCH if native else 0
+        watch_load = LONGEST_WATCH if native else 0
         self.checksum, self.ram = connection.evaluate(f"guarded({watch_load}, load, {name!r})", self.timeout)
 
     def feed(self, row: np.ndarray) -> None:

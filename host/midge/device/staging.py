@@ -1,9 +1,9 @@
-"""Putting a model on a board under a temporary name, and proving it there."""
+"""Putting code on a board under a temporary name, and proving it there."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from midge.device.connection import BoardError, Connection, ConnectionLost, Say, quiet
 from midge.device.filesystem import Filesystem
@@ -20,12 +20,17 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class Proven(Generic[T]):
+    result: T
+    architecture: str | None
+    why_bytecode: str | None
+
+
+@dataclass(frozen=True)
 class Staged:
     """A module that passed its self-test, and is still loaded."""
 
     module: Module
-    architecture: str | None
-    why_bytecode: str | None
     trial: Trial
     inputs: int  # how many were compared
 
@@ -72,41 +77,54 @@ def staging_path(files: Filesystem, ending: str) -> Iterator[str]:
         files.remove(path)
 
 
-def stage(files: Filesystem, path: str, model: Model, name: str, bytecode: bool, say: Say) -> Staged:
-    """Leave at `path` a module that answers as the simulator does: native if that works, else bytecode."""
+def stage(files: Filesystem, path: str, model: Model, name: str, bytecode: bool, say: Say) -> Proven[Staged]:
+    """Leave at `path` a module that answers as the simulator does."""
 
-    def copy(architecture: str | None) -> Module:
+    def copy(architecture: str | None) -> Callable[[], Staged]:
         module = build_module(model, architecture, name)
         _require_heap(files.target, module)
         files.remove(path)
         files.require_room(len(module.mpy))
-        say(f"copying {len(module.mpy):,} bytes of {architecture + ' code' if architecture else 'bytecode'}")
+        say(f"copying {len(module.mpy):,} bytes of {kind_of_code(architecture)}")
         files.write(path, module.mpy, None if say is quiet else name)
-        return module
 
-    def test(module: Module, architecture: str | None) -> Staged:
-        files.connection.restart()
-        trial = Trial(files.connection, model, files.staging, native=bool(architecture))
-        return Staged(module, architecture, reason, trial, trial.compare(module.checksum))
+        def test() -> Staged:
+            trial = Trial(files.connection, model, files.staging, native=bool(architecture))
+            return Staged(module, trial, trial.compare(module.checksum))
 
+        return test
+
+    return prove(files, copy, bytecode, say)
+
+
+def kind_of_code(architecture: str | None) -> str:
+    return f"native {architecture} code" if architecture else "bytecode"
+
+
+def prove(
+    files: Filesystem, copy: Callable[[str | None], Callable[[], T]], bytecode: bool, say: Say
+) -> Proven[T]:
+    """Settle on native code if that works, else bytecode. `copy` sends either kind, and returns its test."""
+    connection, architecture = files.connection, files.target.architecture
     reason = "it was asked for" if bytecode else files.target.why_bytecode
     if not reason:
-        module = copy(files.target.architecture)
-        fault = "it hung or reset the board"
+        test, fault = copy(architecture), "it hung or reset the board"
+        connection.restart()
         for _ in range(2):  # One silence may be the cable's doing.
             try:
-                return test(module, files.target.architecture)
+                return Proven(test(), architecture, None)
             except ConnectionLost:
-                _recover(files.connection, say)
+                _recover(connection, say)
             except (BoardError, WrongAnswer) as error:
                 fault = _fault(error)
-                _recover(files.connection, say)
+                _recover(connection, say)
                 break
         reason = f"native code failed its self-test: {fault}"
         say(f"warning: {reason}; using bytecode instead")
-    module = copy(None)
+    test = copy(None)
+    connection.restart()
     try:
-        return test(module, None)
+        return Proven(test(), None, reason)
     except (BoardError, WrongAnswer) as error:
         raise _failed(_fault(error)) from error
 
@@ -143,4 +161,4 @@ def _failed(fault: str) -> MidgeError:
             f"the board ran out of RAM for the model ({fault}): "
             "use a smaller model, or keep its weights in flash with `midge firmware`"
         )
-    return MidgeError(f"the model failed its self-test, so the board keeps its old files: {fault}")
+    return MidgeError(f"bytecode failed its self-test, so the board keeps its old files: {fault}")

@@ -54,7 +54,8 @@ def measure(connection: Connection, model: Model, bytecode: bool, say: Say) -> B
     """Time a temporary copy of the model, so that what is installed stays as it is."""
     files = prepare(connection, say)
     with staging_path(files, ".mpy") as path:
-        staged = stage(files, path, model, files.staging, bytecode, say)
+        proven = stage(files, path, model, files.staging, bytecode, say)
+        staged = proven.result
         free = connection.evaluate("gc.collect(), gc.mem_free()")[1]
         connection.define("timing")
         hertz = connection.evaluate("clock()")
@@ -62,7 +63,7 @@ def measure(connection: Connection, model: Model, bytecode: bool, say: Say) -> B
         calls = _time_calls(staged.trial, methods, hertz)
     size = len(staged.module.mpy)
     return Benchmark(
-        str(files.target), staged.architecture, hertz, staged.inputs, size, staged.trial.ram, free, calls
+        str(files.target), proven.architecture, hertz, staged.inputs, size, staged.trial.ram, free, calls
     )
 
 
