@@ -8,6 +8,10 @@ A program returns a whole number. A negative one calls `fail`; `result`, unless 
 from array import array
 from struct import calcsize, pack_into
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:  # MicroPython has no `typing`
+    from typing import Any, Callable, Iterator
+
 
 def zeros(typecode: str, size: int) -> array:
     return array(typecode, bytes(size * calcsize(typecode)))
@@ -63,7 +67,7 @@ class BytecodeInlet(Inlet):
         Inlet.convert(self, x)
 
 
-def admit_pair(inlets: tuple):
+def admit_pair(inlets: tuple) -> "Callable":
     def admit(x: array | None = None, y: array | None = None) -> None:
         if (x is None) != (y is None):
             raise TypeError("give both x and y")
@@ -73,7 +77,15 @@ def admit_pair(inlets: tuple):
     return admit
 
 
-def bind_native(program, inlets: tuple, outlets: tuple, arrays: tuple, admit, fail, result):
+def bind_native(
+    program: "Callable",
+    inlets: tuple,
+    outlets: tuple,
+    arrays: tuple,
+    admit: "Callable",
+    fail: "Callable",
+    result: object,
+) -> "Callable":
     """For machine code, which reads the tuple by position, and calls `admit` for what it cannot read itself."""
 
     class Bound(tuple):
@@ -85,7 +97,15 @@ def bind_native(program, inlets: tuple, outlets: tuple, arrays: tuple, admit, fa
     return Bound(tuple(state) + outlets + arrays).run
 
 
-def bind_bytecode(program, inlets: tuple, outlets: tuple, arrays: tuple, admit, fail, result):
+def bind_bytecode(
+    program: "Callable",
+    inlets: tuple,
+    outlets: tuple,
+    arrays: tuple,
+    admit: "Callable",
+    fail: "Callable",
+    result: object,
+) -> "Callable":
     """For a generator, whose frame is allocated once: a large function's would be, at every call."""
     before, after, seen = [], [], []
     for inlet in inlets:
@@ -99,7 +119,7 @@ def bind_bytecode(program, inlets: tuple, outlets: tuple, arrays: tuple, admit, 
             after.append(("%ds" % (4 * len(floats)), floats, seen[-1]))
     seen += arrays
 
-    def calls():
+    def calls() -> "Iterator[int]":
         steps = program(*seen)
         outcome = 0
         while True:
@@ -115,7 +135,7 @@ def bind_bytecode(program, inlets: tuple, outlets: tuple, arrays: tuple, admit, 
 
 
 class _Runner:
-    def __init__(self, calls, admit, fail, result) -> None:
+    def __init__(self, calls: "Callable", admit: "Callable", fail: "Callable", result: object) -> None:
         self.calls, self.admit, self.fail, self.result = calls, admit, fail, result
         self.start()
 
@@ -123,7 +143,7 @@ class _Runner:
         self.running = self.calls()
         next(self.running)
 
-    def run(self, x: array | None = None):
+    def run(self, x: array | None = None) -> "Any":
         self.admit(x)
         try:
             outcome = next(self.running)
@@ -134,6 +154,6 @@ class _Runner:
             self.fail()
         return outcome if self.result is None else self.result
 
-    def run_pair(self, x: array | None = None, y: array | None = None):
+    def run_pair(self, x: array | None = None, y: array | None = None) -> "Any":
         self.admit(x, y)
         return self.run()

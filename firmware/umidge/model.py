@@ -5,11 +5,17 @@ from array import array
 
 from umidge.binding import Inlet, zeros
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Callable
+
 
 class Model:
     """`predict(x)` and `classify(x)` are attributes, since a method around them would double a small call."""
 
-    def __init__(self, bind, program, inlet: Inlet, labels: tuple, scales: array, arrays: tuple) -> None:
+    def __init__(
+        self, bind: "Callable", program: "Callable", inlet: Inlet, labels: tuple, scales: array, arrays: tuple
+    ) -> None:
         self._status = bytearray(1)
         self.input = inlet.values
         self.labels = labels
@@ -38,7 +44,7 @@ def _refuse() -> None:
     raise ValueError("an input is NaN")
 
 
-def place(data: bytes, aligned: bool, in_ram: bool | None):
+def place(data: bytes, aligned: bool, in_ram: bool | None) -> bytes | bytearray:
     """Constants for machine code: where they lie, or a copy in RAM if that is needed, or faster and affordable."""
     from uctypes import addressof
 

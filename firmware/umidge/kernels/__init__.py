@@ -9,3 +9,8 @@ from array import array
 
 Ints = array  # of any integer type; a float array is seen as pairs of 16-bit halves, the low one first
 unrolled = range  # a loop with constant bounds that is always written out in full
+
+
+def rarely(condition: bool) -> bool:
+    """As the test of an `if`, marks its body as seldom run."""
+    return condition

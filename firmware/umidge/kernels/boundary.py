@@ -1,6 +1,6 @@
 """From raw inputs to stored values, and from stored values to answers."""
 
-from umidge.kernels import Ints
+from umidge.kernels import Ints, rarely
 from umidge.kernels.floats import NAN, read_float, write_float
 
 CLIPPED = 1
@@ -25,10 +25,10 @@ def encode(
             index = position * channels + channel
             exponent = trained.exponent[channel]
             level = read_float(x, index, exponent) if floats else scale_whole(x[index], exponent)
-            if level < trained.low[channel]:
+            if rarely(level < trained.low[channel]):
                 level = trained.low[channel]
                 status[0] |= CLIPPED
-            elif level > trained.high[channel]:
+            elif rarely(level > trained.high[channel]):
                 status[0] |= INVALID if floats and level == NAN else CLIPPED
                 level = trained.high[channel]
             y[index] = level - trained.origin[channel]

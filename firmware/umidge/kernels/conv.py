@@ -1,7 +1,7 @@
 from umidge.kernels import Ints, unrolled
 from umidge.kernels.frame import Frame, is_line_inside
 from umidge.kernels.rescale import Scale, rescale
-from umidge.kernels.tile import Matrix, gather, sum_listed
+from umidge.kernels.tile import Matrix, gather, list_start, sum_listed
 
 
 class Strip:
@@ -23,7 +23,7 @@ def convolve(x: Ints, y: Ints, frame: Frame, matrix: Matrix, scale: Scale, strip
             list_strip(x, frame, matrix, strip, row, leading, windows)
             out = (row * frame.out_width + leading) * matrix.outputs
             if strip.windows == 1:
-                finish(y, out, matrix, scale, strip, 0, strip.tally[0], 0, strip.tally[1])
+                finish(y, out, matrix, scale, strip, list_start(matrix), strip.tally[0], 0, strip.tally[1])
             else:
                 for window in range(windows):
                     first = window * frame.stride_x
@@ -38,10 +38,10 @@ def convolve(x: Ints, y: Ints, frame: Frame, matrix: Matrix, scale: Scale, strip
 def list_strip(
     x: Ints, frame: Frame, matrix: Matrix, strip: Strip, row: int, leading: int, windows: int
 ) -> None:
-    strip.tally[0] = 0
+    strip.tally[0] = list_start(matrix)
     strip.tally[1] = 0
     if strip.windows > 1:
-        strip.marks[0] = 0
+        strip.marks[0] = list_start(matrix)
         strip.marks[1] = 0
     for column in range((windows - 1) * frame.stride_x + frame.columns):
         at = leading * frame.stride_x - frame.left + column * frame.dilation_x

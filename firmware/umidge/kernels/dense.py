@@ -1,6 +1,6 @@
 from umidge.kernels import Ints
 from umidge.kernels.rescale import Scale, rescale
-from umidge.kernels.tile import Matrix, gather, sum_listed, sum_run
+from umidge.kernels.tile import Matrix, gather, list_start, sum_listed, sum_run
 
 PROBES = 12
 
@@ -50,10 +50,10 @@ def sum_part(x: Ints, start: int, count: int, matrix: Matrix, crowded: int, tall
                 total += x[start + index]
         sum_run(matrix, x, start, count, total)
     else:
-        tally[0] = 0
+        tally[0] = list_start(matrix)
         tally[1] = 0
         gather(matrix, x, start, count, start * matrix.pitch, tally)
-        sum_listed(matrix, 0, tally[0], 0, tally[1])
+        sum_listed(matrix, list_start(matrix), tally[0], 0, tally[1])
 
 
 def narrow_dense(x: Ints, y: Ints, inputs: int, outputs: int, weights: Ints, zero: int, scale: Scale) -> None:

@@ -1,6 +1,6 @@
 """Floats as bit patterns. Arithmetic on them would allocate, and most chips have no float unit."""
 
-from umidge.kernels import Ints, unrolled
+from umidge.kernels import Ints, rarely, unrolled
 
 HUGE = 1 << 29
 NAN = HUGE + 1
@@ -12,7 +12,7 @@ def read_float(halves: Ints, index: int, exponent: int) -> int:
     mantissa = (high & 127 | 128) << 16 | halves[2 * index]
     biased = high >> 7 & 255
     drop = 149 - exponent - biased
-    if biased == 255:
+    if rarely(biased == 255):
         if mantissa != 1 << 23:
             return NAN
         return -HUGE if high >> 15 else HUGE

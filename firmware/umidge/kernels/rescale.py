@@ -1,4 +1,4 @@
-from umidge.kernels import Ints
+from umidge.kernels import Ints, rarely
 
 
 class Scale:
@@ -20,5 +20,7 @@ def rescale_biased(total: int, scale: Scale, channel: int) -> int:
     level = total >> scale.shift[channel]
     if level < 0:
         return scale.low
-    level = min(level, scale.limit[channel])
+    limit = scale.limit[channel]
+    if rarely(level > limit):
+        level = limit
     return (level * scale.multiplier[channel] >> scale.fraction) + scale.low

@@ -1,6 +1,6 @@
-"""The innermost multiply-accumulate loops. Each instruction set has its own version of these two."""
+"""The innermost multiply-accumulate loops. Each instruction set has its own `sum_listed` and `sum_run`."""
 
-from umidge.kernels import Ints
+from umidge.kernels import Ints, unrolled
 
 
 class Matrix:
@@ -13,33 +13,44 @@ class Matrix:
     zero: int  # the stored input that stands for 0
     entries: Ints  # pairs of an input less `zero`, and its row's offset in bytes
     sums: Ints
+    block: int  # outputs summed at once, in `lanes`
+    lanes: Ints
 
 
 def sum_listed(matrix: Matrix, start: int, stop: int, origin: int, total: int) -> None:
-    """Sum the rows that entries[start:stop] name, counting offsets from `origin`, each times its input.
+    """Sum the rows that the list names from `start` to `stop`, counting offsets from `origin`, each times its input.
     The inputs add up to `total`."""
-    start_sums(matrix, total)
-    for entry in range(start, stop, 2):
-        add_row(matrix, matrix.entries[entry], origin + matrix.entries[entry + 1])
+    for first in range(0, matrix.outputs, matrix.block):
+        start_block(matrix, total)
+        for entry in range(start, stop, 2):
+            add_row(matrix, matrix.entries[entry], origin + matrix.entries[entry + 1], first)
+        store_block(matrix, first)
 
 
 def sum_run(matrix: Matrix, x: Ints, start: int, count: int, total: int) -> None:
     """The same for `count` rows from `start` on. Faster than a list where few inputs are zero."""
-    start_sums(matrix, total)
-    for row in range(start, start + count):
-        add_row(matrix, x[row] - matrix.zero, row * matrix.pitch)
+    for first in range(0, matrix.outputs, matrix.block):
+        start_block(matrix, total)
+        for row in range(start, start + count):
+            add_row(matrix, x[row] - matrix.zero, row * matrix.pitch, first)
+        store_block(matrix, first)
 
 
-def start_sums(matrix: Matrix, total: int) -> None:
+def start_block(matrix: Matrix, total: int) -> None:
     seed = -excess(matrix, total)
-    for output in range(matrix.outputs):
-        matrix.sums[output] = seed
+    for lane in unrolled(matrix.block):
+        matrix.lanes[lane] = seed
 
 
-def add_row(matrix: Matrix, value: int, offset: int) -> None:
-    row = offset >> matrix.wide
-    for output in range(matrix.outputs):
-        matrix.sums[output] += value * matrix.weights[row + output]
+def add_row(matrix: Matrix, value: int, offset: int, first: int) -> None:
+    row = (offset >> matrix.wide) + first
+    for lane in unrolled(matrix.block):
+        matrix.lanes[lane] += value * matrix.weights[row + lane]
+
+
+def store_block(matrix: Matrix, first: int) -> None:
+    for lane in unrolled(matrix.block):
+        matrix.sums[first + lane] = matrix.lanes[lane]
 
 
 def excess(matrix: Matrix, total: int) -> int:
@@ -47,13 +58,22 @@ def excess(matrix: Matrix, total: int) -> int:
     return 0 if matrix.wide else total << 7
 
 
+def list_start(matrix: Matrix) -> int:
+    """Places in the list are opaque to their users, so that machine code can make them addresses."""
+    return 0
+
+
+def put_entry(matrix: Matrix, place: int, value: int, offset: int) -> int:
+    matrix.entries[place] = value
+    matrix.entries[place + 1] = offset
+    return place + 2
+
+
 def gather(matrix: Matrix, x: Ints, start: int, count: int, offset: int, tally: Ints) -> None:
     """List the inputs that are not zero. tally[0] is the end of the list, and tally[1] the total of its inputs."""
     for index in range(count):
         value = x[start + index] - matrix.zero
         if value:
-            matrix.entries[tally[0]] = value
-            matrix.entries[tally[0] + 1] = offset + index * matrix.pitch
-            tally[0] += 2
+            tally[0] = put_entry(matrix, tally[0], value, offset + index * matrix.pitch)
             if not matrix.wide:
                 tally[1] += value

@@ -109,7 +109,8 @@ def _colour(code: list[Instruction], graph: _Graph, machine: Machine) -> tuple[d
         operands = [instruction.scratch.get(v, v) for v in _variables(instruction)]
         for variable in operands:
             costs[variable] += instruction.weight * (1 if machine.takes_reserve(instruction) else 4)
-        if instruction.op == "move" or instruction.op in machine.two_address:
+        stepped = instruction.op == "+" and is_constant(instruction.sources[1])
+        if instruction.op == "move" or instruction.op in machine.two_address or stepped:
             for source in operands[1 : 3 if instruction.op in COMMUTATIVE else 2]:
                 partners[operands[0]][source] += instruction.weight
                 partners[source][operands[0]] += instruction.weight
@@ -171,7 +172,8 @@ def _house(
         uses.update(dict.fromkeys(_variables(instruction), instruction.weight))
         definitions[instruction.target].append(instruction)
     for variable in sorted(far, key=lambda v: -uses[v]):
-        free = [r for r in machine.reserve if r not in {homes.get(other) for other in graph[variable]}]
+        taken = {homes.get(other) for other in graph[variable] if not isinstance(homes.get(other), Cell)}
+        free = [register for register in machine.reserve + machine.registers if register not in taken]
         if variable.cell is not None:
             homes[variable] = Cell(variable.cell)
         elif free and variable not in outlasting:
@@ -220,7 +222,8 @@ def _place(instruction: Instruction, homes: dict[Var, Any], machine: Machine) ->
     stand_ins = {
         variable: homes[stand_in]
         for variable, stand_in in instruction.scratch.items()
-        if isinstance(homes[variable], Cell) or not machine.takes_reserve(instruction)
+        if isinstance(homes[variable], Cell)
+        or (homes[variable] in machine.reserve and not machine.takes_reserve(instruction))
     }
     for variable, register in stand_ins.items():
         if variable in instruction.sources:

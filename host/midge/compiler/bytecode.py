@@ -12,10 +12,11 @@ _TARGET = Target(unrolling=40, is_cheap=lambda value: True)
 def generator_source(program: Program, name: str) -> str:
     """Each `next` of the generator runs the program once, and yields its result."""
     arrays = {buffer: f"a{index}" for index, buffer in enumerate(program.buffers)}
-    lines, result = [], "0"
+    lines: list[str] = []
+    result = "0"
     for call in program.calls:
         specialiser = Specialiser(_TARGET)
-        value = specialiser.call(call.kernel, *call.arguments)
+        value = specialiser.as_number(specialiser.call(call.kernel, *call.arguments))
         writer = _Writer({base: arrays[buffer] for buffer, base in specialiser.bases.items()})
         lines += writer.block(specialiser.block, 2)
         result = writer.expr(value or 0)

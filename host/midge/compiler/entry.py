@@ -7,13 +7,10 @@ are private to MicroPython, but the same from 1.23 to 1.29.
 
 from typing import Any
 
-from midge.compiler.machine import Foreign, Listed, Run
+from midge.compiler.machine import Foreign
 from midge.compiler.specialise import Intrinsic, Specialiser
-from midge.compiler.sums import address
 from midge.compiler.tree import Expr, Invoke, Load, Var
-from midge.planner import View
 from umidge.kernels import Ints, unrolled
-from umidge.kernels.tile import Matrix, excess
 
 # In `cells`: the parameters, the kept cells (DATA has room for three), and the constant that is mp_fun_table.
 FUNCTION, COUNT, KEYWORDS, ARGUMENTS, STATE, DATA, RESULT, TABLE = 0, 1, 2, 3, 4, 5, 8, 9
@@ -30,40 +27,8 @@ def _foreign(specialiser: Specialiser, *arguments: Expr) -> Expr:
     return result
 
 
-def _address_of(specialiser: Specialiser, array: View, index: Expr) -> Expr:
-    element = specialiser.element(array, index)
-    assert isinstance(element, Load)
-    return address(element)
-
-
-def _listed(specialiser: Specialiser, matrix: Any, *arguments: Expr) -> None:
-    specialiser.block.append(Invoke(Listed(bool(matrix.wide), matrix.outputs), arguments))
-
-
-def _run(specialiser: Specialiser, matrix: Any, x: View, *arguments: Expr) -> None:
-    routine = Run(bool(matrix.wide), matrix.outputs, matrix.pitch, x.typecode, matrix.zero)
-    specialiser.block.append(Invoke(routine, arguments))
-
-
 word: Any = Intrinsic(lambda specialiser, at, index: Load(at, "i", index))
 foreign: Any = Intrinsic(_foreign)
-address_of: Any = Intrinsic(_address_of)
-listed_tile: Any = Intrinsic(_listed)
-run_tile: Any = Intrinsic(_run)
-
-
-def sum_listed(matrix: Matrix, start: int, stop: int, origin: int, total: int) -> None:
-    first = address_of(matrix.entries, start)
-    end = address_of(matrix.entries, stop)
-    row = address_of(matrix.weights, 0) + origin
-    listed_tile(matrix, first, end, row, address_of(matrix.sums, 0), excess(matrix, total))
-
-
-def sum_run(matrix: Matrix, x: Ints, start: int, count: int, total: int) -> None:
-    first = address_of(x, start)
-    end = address_of(x, start + count)
-    row = address_of(matrix.weights, 0) + start * matrix.pitch
-    run_tile(matrix, x, first, end, row, address_of(matrix.sums, 0), excess(matrix, total))
 
 
 def item(cells: Ints, index: int) -> int:

@@ -30,6 +30,7 @@ LOOP_WEIGHT = 8  # the trips assumed of a loop
 def flatten(block: Block, machine: Machine) -> list[Instruction]:
     flattener = _Flattener(machine)
     flattener.block(block)
+    flattener.settle_asides()
     return flattener.code
 
 
@@ -37,6 +38,7 @@ class _Flattener:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.code: list[Instruction] = []
+        self.asides: list[Instruction] = []  # rare blocks, waiting for a place that control never falls into
         self.weight = 64
         self.defined: set[Var] = set()
         self.evicted: set[Var] = set()  # those that outlived a routine, and so are on the stack
@@ -45,7 +47,16 @@ class _Flattener:
 
     def emit(self, op: str, target: Var | None = None, *sources: Any, detail: Any = None) -> Any:
         self.code.append(Instruction(op, target, sources, detail, self.weight))
+        if op == "jump":
+            self.code += self.asides
+            self.asides = []
         return target
+
+    def settle_asides(self) -> None:
+        if self.asides:
+            past = Label()
+            self.emit("jump", detail=past)
+            self.emit("label", detail=past)
 
     def block(self, block: Block) -> None:
         for statement in block:
@@ -55,6 +66,8 @@ class _Flattener:
                     self.forget({target})
                 case Store(place, value):
                     self.emit("store", None, self.variable(value), *self.locate(place), detail=place.typecode)
+                case If(condition, body, otherwise, True):
+                    self.set_aside(condition, body, otherwise)
                 case If(condition, body, otherwise):
                     self.choose(condition, body, otherwise)
                 case Repeat():
@@ -95,14 +108,29 @@ class _Flattener:
                 self.block(otherwise)
             self.emit("label", detail=end)
 
+    def set_aside(self, condition: Expr, body: Block, otherwise: Block) -> None:
+        aside, end = Label(), Label()
+        self.branch(condition, aside)
+        code, waiting, self.code, self.asides = self.code, self.asides, [], []
+        with self.nested(body, self.weight // LOOP_WEIGHT):
+            self.emit("label", detail=aside)
+            self.block(body)
+            self.emit("jump", detail=end)
+        self.code, self.asides = code, waiting + self.code
+        with self.nested(otherwise, self.weight):
+            self.block(otherwise)
+        self.emit("label", detail=end)
+
     def repeat(self, loop: Repeat) -> None:
         top = Label()
+        self.settle_asides()
         self.known, self.evicted = {}, set()
         self.emit("label", detail=top)
         trips = min(loop.trips, 4 * LOOP_WEIGHT) if isinstance(loop.trips, int) else LOOP_WEIGHT
         with self.nested([loop], self.weight * trips):
             self.block(loop.body)
             self.branch(loop.condition, top)
+        self.settle_asides()
 
     def branch(self, condition: Expr, label: Label) -> None:
         """Jump to the label if the condition holds."""

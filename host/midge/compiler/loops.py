@@ -35,8 +35,8 @@ def optimise(block: Block, machine: Machine) -> Block:
     result: Block = []
     for statement in block:
         match statement:
-            case If(condition, body, otherwise):
-                result.append(If(condition, optimise(body, machine), optimise(otherwise, machine)))
+            case If(condition, body, otherwise, rare):
+                result.append(If(condition, optimise(body, machine), optimise(otherwise, machine), rare))
             case While(condition, body):
                 loop = _Loop(optimise(body, machine), condition, machine)
                 result += _guarded(condition, loop.finish())
@@ -184,8 +184,8 @@ class _Loop:
                 return [Assign(target, self._expr(value))]
             case Store(place, value):
                 return [Store(self._place(place), self._expr(value))]
-            case If(condition, body, otherwise):
-                return [If(self._operation(condition), self._rewrite(body), self._rewrite(otherwise))]
+            case If(condition, body, otherwise, rare):
+                return [If(self._operation(condition), self._rewrite(body), self._rewrite(otherwise), rare)]
             case Invoke(_, arguments):
                 return [replace(statement, arguments=tuple(map(self._expr, arguments)))]
         return [statement]
@@ -222,8 +222,12 @@ class _Loop:
         known = {
             term: times for term, times in terms.items() if term in self.stepping or self._is_fixed(term)
         }
-        if typecode is None and list(known.values()) == [1] and self.stepping >= known.keys():
-            known = {}
+        if (
+            list(known.values()) == [1]
+            and self.stepping >= known.keys()
+            and self._reaches(typecode, constant)
+        ):
+            known = {}  # it is its own pointer
         if typecode is None and list(known.values()) == [1] and self.machine.takes("+", constant):
             return join([(self._term(term), times) for term, times in terms.items()], constant)
         total: list[tuple[Expr, int]] = []

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from midge.compiler import builtins, entry
+from midge.compiler import builtins, entry, tiles
 from midge.compiler.allocate import allocate
 from midge.compiler.assemble import Label, assemble
 from midge.compiler.flatten import flatten
@@ -13,7 +13,6 @@ from midge.compiler.machine import KEPT_CELLS, PARAMETER_CELLS, Instruction, Mac
 from midge.compiler.specialise import Specialiser, Target
 from midge.compiler.tree import Assign, Block, Var
 from midge.planner import Call, Program
-from umidge.kernels import tile
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Native:
 
 def compile_program(program: Program, machine: Machine, table_index: int) -> Native:
     """`table_index` is the place of mp_fun_table among the module's constants."""
-    overrides: dict[Any, Any] = {tile.sum_listed: entry.sum_listed, tile.sum_run: entry.sum_run}
+    overrides: dict[Any, Any] = dict(tiles.OVERRIDES)
     if not machine.divides:
         overrides |= {"//": builtins.quotient, "%": builtins.remainder}
     target = Target(machine.unrolling, lambda value: machine.cost(abs(value)) == 1, True, overrides)
@@ -52,7 +51,7 @@ def compile_program(program: Program, machine: Machine, table_index: int) -> Nat
 def _specialise(call: Call, program: Program, cells: list[Any], target: Target) -> Block:
     """One call's tree. It finds its own arrays, so that no variable lives from one call to the next."""
     specialiser, finder = Specialiser(target), Specialiser(target)
-    result = specialiser.call(call.kernel, *call.arguments)
+    result = specialiser.as_number(specialiser.call(call.kernel, *call.arguments))
     if call is program.calls[-1]:
         specialiser.block.append(Assign(cells[entry.RESULT], result or 0))
     for buffer, base in specialiser.bases.items():

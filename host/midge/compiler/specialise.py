@@ -4,12 +4,15 @@ import ast
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from numbers import Integral
+from itertools import chain
 from typing import Any
+
+import numpy as np
 
 from midge.compiler import builtins, subset
 from midge.compiler.sums import split
 from midge.compiler.tree import (
+    OPPOSITE,
     Assign,
     Binary,
     Block,
@@ -28,7 +31,9 @@ from midge.compiler.tree import (
     walk,
 )
 from midge.planner import Buffer, Registers, Same, View
+from umidge.kernels import rarely
 
+_TESTS = ast.Compare, ast.BoolOp, ast.UnaryOp
 _BUILTINS = {"min": builtins.least, "max": builtins.greatest, "abs": builtins.absolute}
 
 
@@ -69,6 +74,8 @@ class Specialiser:
         self._registers: dict[Registers, list[Var]] = {}
 
     def call(self, function: Any, *arguments: Any) -> Any:
+        if function is rarely:
+            return arguments[0]
         function = self.target.overrides.get(function, function)
         if isinstance(function, Intrinsic):
             return function.expand(self, *arguments)
@@ -83,7 +90,9 @@ class Specialiser:
         if isinstance(array, Same):
             return array.value
         if isinstance(array, Registers):
-            array = self._registers.setdefault(array, [Var("register") for _ in range(array.size)])
+            if array not in self._registers:
+                self._registers[array] = [Var("register") for _ in range(array.size)]
+            array = self._registers[array]
         if not isinstance(array, View):
             return array[index]
         known = array.values is not None
@@ -96,10 +105,18 @@ class Specialiser:
         position = binary("+", binary("*", index, array.stride), array.offset)
         return Load(self.bases.setdefault(array.buffer, Var("array")), array.typecode, position, known)
 
+    def as_number(self, value: Any) -> Any:
+        """A condition stays one for as long as it is only tested. Otherwise it becomes 1 or 0."""
+        if not _is_condition(value):
+            return value
+        truth = Var("truth", stable=True)
+        self.block.append(If(value, [Assign(truth, 1)], [Assign(truth, 0)]))
+        return truth
+
     @contextmanager
     def _nested(self, body: list[ast.stmt], scope: _Scope) -> Iterator[Block]:
         """A block that may run any number of times. What it assigns is in variables on entry and on exit."""
-        changed = scope.kernel.reassigned.intersection(subset.assigned(body))
+        changed = scope.kernel.reassigned.intersection(chain(*map(subset.assigned, body)))
         self._settle(changed, scope)
         outer, before, self.block = self.block, dict(scope.values), []
         yield self.block
@@ -114,6 +131,7 @@ class Specialiser:
                 scope.values[name] = scope.variable(name)
 
     def _bind(self, name: str, value: Any, scope: _Scope) -> None:
+        value = self.as_number(value)
         once = name not in scope.kernel.reassigned
         if isinstance(value, Var | Binary | Load) and not (once and self._is_repeatable(value)):
             variable = Var(name, stable=True) if once else scope.variable(name)
@@ -158,7 +176,7 @@ class Specialiser:
     def _assign(self, target: ast.expr, value: Any, scope: _Scope) -> None:
         if isinstance(target, ast.Name):
             return self._bind(target.id, value, scope)
-        place = self._value(target, scope)
+        value, place = self.as_number(value), self._value(target, scope)
         if isinstance(place, Var):
             self.block.append(Assign(place, value))
         elif isinstance(place, Load) and not place.constant:
@@ -174,58 +192,48 @@ class Specialiser:
         for side in body, otherwise:
             with self._nested(body + otherwise, scope) as block:
                 if (value := self._run(side, scope)) is not None:
-                    block.append(Assign(result, value))
+                    block.append(Assign(result, self.as_number(value)))
                     returned = True
             blocks.append(block)
-        self.block.append(If(condition, *blocks))
+        rare = isinstance(test, ast.Call) and self._value(test.func, scope) is rarely
+        self.block.append(If(condition, blocks[0], blocks[1], rare))
         return result if returned else None
 
-    def _for(self, node: ast.For, scope: _Scope) -> None:
-        if not isinstance(node.iter, ast.Call) or ast.unparse(node.iter.func) not in ("range", "unrolled"):
-            raise scope.kernel.error(node, "a `for` loop runs over `range` or `unrolled`")
+    def _for(self, node: Any, scope: _Scope) -> None:
         bounds = [self._number(argument, scope) for argument in node.iter.args]
         start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
         if not isinstance(step, int) or step == 0:
             raise scope.kernel.error(node, "a loop's step is a constant other than 0")
         if not (isinstance(start, int) and isinstance(stop, int)):
-            return self._loop(node, start, stop, step, 1, scope)
-        counts = range(start, stop, step)
-        copies = len(counts)
-        if copies > 1 and ast.unparse(node.iter.func) == "range":
-            copies = self._copies(node, counts, scope)
-        looped = len(counts) - len(counts) % copies if copies < len(counts) else 0
-        if looped:
-            self._loop(node, start, start + looped * step, step, copies, scope)
+            self._loop(node, start, stop, step, 1, scope)
+            return
+        counts, looped = range(start, stop, step), 0
+        if len(counts) > 1 and node.iter.func.id == "range":
+            # Write the plain loop first, to see how large its body is.
+            position, before = len(self.block), dict(scope.values)
+            copies = _copies(self._loop(node, start, stop, step, 1, scope), len(counts), self.target)
+            if copies == 1:
+                return
+            self.block[position:], scope.values = [], before
+            if copies < len(counts):
+                looped = len(counts) - len(counts) % copies
+                self._loop(node, start, start + looped * step, step, copies, scope)
         for count in counts[looped:]:
             self._iterate(node, count, scope)
 
-    def _copies(self, node: ast.For, counts: range, scope: _Scope) -> int:
-        """How many times to write out the body, judged by a trial of it."""
-        outer, before, self.block = self.block, dict(scope.values), []
-        self._loop(node, counts.start, counts.stop, counts.step, 1, scope)
-        loop, self.block, scope.values = self.block[-1], outer, before
-        assert isinstance(loop, For)
-        if any(isinstance(statement, For | While | Invoke) for statement in walk(loop.body)):
-            return 1
-        room = self.target.unrolling // max(_operations(loop.body), 1)
-        if len(counts) <= room + room // 2:
-            return len(counts)
-        return min(
-            range(max(room // 2, 1), max(min(room, 8), 1) + 1) or [8], key=lambda n: (len(counts) % n, -n)
-        )
-
-    def _loop(self, node: ast.For, start: Expr, stop: Expr, step: int, copies: int, scope: _Scope) -> None:
+    def _loop(self, node: Any, start: Expr, stop: Expr, step: int, copies: int, scope: _Scope) -> Block:
         counter = Var("counter", stable=True)
         self._counters.add(counter)
-        with self._nested(node.body, scope) as block:
+        with self._nested(node.body, scope) as body:
             for copy in range(copies):
                 self._iterate(node, binary("+", counter, copy * step), scope)
-        self.block.append(For(counter, start, stop, step * copies, block))
+        self.block.append(For(counter, start, stop, step * copies, body))
+        return body
 
-    def _iterate(self, node: ast.For, count: Expr, scope: _Scope) -> None:
-        scope.values[ast.unparse(node.target)] = count
+    def _iterate(self, node: Any, count: Expr, scope: _Scope) -> None:
+        scope.values[node.target.id] = count
         self._run(node.body, scope)
-        scope.values.pop(ast.unparse(node.target), None)
+        scope.values.pop(node.target.id, None)
 
     def _value(self, node: ast.expr, scope: _Scope) -> Any:
         match node:
@@ -252,20 +260,22 @@ class Specialiser:
             case ast.Call():
                 arguments = [self._operand(argument, scope) for argument in node.args]
                 return self.call(self._value(node.func, scope), *arguments)
-        return self._branch(node, [ast.Return(ast.Constant(1))], [ast.Return(ast.Constant(0))], scope)
+            case ast.BoolOp() if not all(isinstance(part, _TESTS) for part in node.values):
+                raise scope.kernel.error(node, "outside a condition, `and` and `or` join only comparisons")
+        return self._condition(node, scope)
 
     def _operand(self, node: ast.expr, scope: _Scope) -> Any:
         """Part of an expression. Its neighbours are read after it, so it must not change them."""
         start = len(self.block)
         value = self._value(node, scope)
-        kept = {variable for variables in self._registers.values() for variable in variables}
         for statement in walk(self.block[start:]):
-            if isinstance(statement, Store | Invoke) or getattr(statement, "target", None) in kept:
+            kept = (getattr(statement, "target", None) in variables for variables in self._registers.values())
+            if isinstance(statement, Store | Invoke) or any(kept):
                 raise scope.kernel.error(node, "a call that stores cannot be part of an expression")
         return value
 
     def _number(self, node: ast.expr, scope: _Scope) -> Expr:
-        value = self._operand(node, scope)
+        value = self.as_number(self._operand(node, scope))
         if not isinstance(value, Expr):
             raise scope.kernel.error(node, f"{ast.unparse(node)} is not a whole number")
         return value
@@ -304,16 +314,31 @@ class Specialiser:
                     if not isinstance(part, int):
                         result = part if isinstance(result, int) else Binary(word, result, part)
                 return result
-        return binary("!=", self._number(node, scope), 0)
+        tested = self._operand(node, scope)
+        if not isinstance(tested, Expr):
+            raise scope.kernel.error(node, f"{ast.unparse(node)} is neither true nor false")
+        return tested if _is_condition(tested) else binary("!=", tested, 0)
+
+
+def _is_condition(value: Any) -> bool:
+    return isinstance(value, Binary) and value.op in OPPOSITE
 
 
 def _plain(value: Any) -> Any:
     """NumPy's numbers and truth values as Python's whole numbers."""
-    return int(value) if isinstance(value, Integral) or getattr(value, "shape", None) == () else value
+    return int(value) if isinstance(value, bool | np.integer | np.bool) else value
 
 
-def _operations(block: Block) -> int:
-    """Roughly its instructions. Arithmetic on indices is left out, as it mostly becomes offsets."""
-    loads = [part for part in used(block) if isinstance(part, Load)]
+def _copies(body: Block, trips: int, target: Target) -> int:
+    """How many times to write out a loop's body."""
+    if any(isinstance(statement, For | While | Invoke) for statement in walk(body)):
+        return 1
+    # Arithmetic on indices is left out, as it mostly becomes offsets.
+    loads = [part for part in used(body) if isinstance(part, Load)]
     indexing = sum(isinstance(part, Binary) for load in loads for part in parts(load.index))
-    return len(loads) + max(sum(isinstance(part, Binary) for part in used(block)) - indexing, 0)
+    operations = len(loads) + max(sum(isinstance(part, Binary) for part in used(body)) - indexing, 0)
+    room = max(target.unrolling // max(operations, 1), 1)
+    if trips <= room + room // 2:
+        return trips
+    most = min(room, 8)
+    return min(range((most + 1) // 2, most + 1), key=lambda copies: (trips % copies, -copies))

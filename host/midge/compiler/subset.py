@@ -4,7 +4,7 @@ import ast
 import inspect
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -60,26 +60,29 @@ def read(function: Callable[..., Any]) -> Kernel:
     for statement in body:
         _check(function, statement, statement)
     parameters = [parameter.arg for parameter in signature.args]
-    counts = Counter([*parameters, *assigned(body)])
-    for node in _nodes(body):
-        if isinstance(node, ast.For) and ast.unparse(node.target) in counts:
-            raise _error(function, node, f"the loop's counter {ast.unparse(node.target)!r} is assigned too")
+    counts = Counter([*parameters, *assigned(definition)])
+    for node in ast.walk(definition):
+        match node:
+            case ast.For(ast.Name(counter), ast.Call(ast.Name("range" | "unrolled"))) if counter in counts:
+                raise _error(function, node, f"the loop's counter {counter!r} is assigned too")
+            case ast.For(ast.Name(), ast.Call(ast.Name("range" | "unrolled"))):
+                pass
+            case ast.For():
+                raise _error(function, node, "a `for` loop runs over `range` or `unrolled`")
     return Kernel(function, parameters, body, frozenset(name for name in counts if counts[name] > 1))
 
 
-def assigned(body: list[ast.stmt]) -> list[str]:
-    """The name in each assignment, loop counters aside."""
-    targets = [node.targets[0] for node in _nodes(body) if isinstance(node, ast.Assign)]
-    targets += [node.target for node in _nodes(body) if isinstance(node, ast.AugAssign)]
-    return [target.id for target in targets if isinstance(target, ast.Name)]
+@cache
+def assigned(statement: ast.stmt) -> tuple[str, ...]:
+    """The name in each of its assignments, loop counters aside."""
+    targets = [node.targets[0] for node in ast.walk(statement) if isinstance(node, ast.Assign)]
+    targets += [node.target for node in ast.walk(statement) if isinstance(node, ast.AugAssign)]
+    return tuple(target.id for target in targets if isinstance(target, ast.Name))
 
 
-def returns(node: ast.stmt) -> bool:
-    return any(isinstance(inner, ast.Return) for inner in ast.walk(node))
-
-
-def _nodes(body: list[ast.stmt]) -> Iterable[ast.AST]:
-    return (node for statement in body for node in ast.walk(statement))
+@cache
+def returns(statement: ast.stmt) -> bool:
+    return any(isinstance(node, ast.Return) for node in ast.walk(statement))
 
 
 def _check(function: Callable[..., Any], node: ast.AST, near: ast.AST) -> None:

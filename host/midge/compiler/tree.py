@@ -72,6 +72,7 @@ class If:
     condition: Expr
     body: "Block"
     otherwise: "Block" = field(default_factory=list)
+    rare: bool = False  # the body is best kept out of the way
 
 
 @dataclass
@@ -114,15 +115,16 @@ Block: TypeAlias = list[Statement]
 def binary(op: str, left: Expr, right: Expr) -> Expr:
     """An operation, worked out as far as its constants allow."""
     if isinstance(left, int) and isinstance(right, int):
-        return int((ARITHMETIC | COMPARISONS)[op](left, right))
+        return int((ARITHMETIC.get(op) or COMPARISONS[op])(left, right))
     if isinstance(left, int) and (op in COMMUTATIVE or op in MIRRORED):
         op, left, right = MIRRORED.get(op, op), right, left
     if not isinstance(right, int):
         return 0 if left == 0 and op in ("<<", ">>") else Binary(op, left, right)
     if op == "-":
         op, right = "+", -right
-    if op == "+" and isinstance(left, Binary) and left.op == "+" and isinstance(left.right, int):
-        left, right = left.left, left.right + right
+    match op, left:
+        case "+", Binary("+", inner, int(addend)):
+            left, right = inner, addend + right
     if right == 0 and op in ("*", "&"):
         return 0
     if right == (1 if op in ("*", "//") else 0) and op in ("+", "*", "//", "<<", ">>", "|", "^"):

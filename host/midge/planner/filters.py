@@ -18,6 +18,7 @@ NARROW_MACS = 48  # up to here, dot products beat a list
 PROBED_INPUTS = 96  # from here, it pays to look whether a list is worth making
 SHALLOW_INPUTS = 32  # a window this small is often blank
 SUMS_MARGIN = 8  # a tile works in whole words and blocks, so it writes a few sums too many at either end
+LARGEST_BLOCK = 16  # sums that bytecode keeps in variables
 LARGEST_GROUP = 6  # sums that Thumb can keep in registers
 GROUPED_TAPS, GROUP_MACS = 25, 75  # a group is written out in full, which these keep short
 
@@ -77,6 +78,8 @@ def _matrix(op: integer.Conv, layer: Layer, rows: np.ndarray, listed: int) -> Si
     outputs, wide = rows.shape[1], not _suits_bytes(op, layer, rows, listed)
     padded = np.pad(rows.astype("<h"), ((0, 0), (0, -outputs % (2 if wide else 4))))
     stored = padded if wide else (padded + 128).astype("B")
+    divisors = [size for size in range(1, LARGEST_BLOCK + 1) if padded.shape[1] % size == 0]
+    block = outputs if outputs <= LARGEST_BLOCK else divisors[-1]
     return SimpleNamespace(
         weights=layer.memory.matrix(stored, uses=layer.shape[0] * layer.shape[1]),
         wide=wide,
@@ -85,6 +88,8 @@ def _matrix(op: integer.Conv, layer: Layer, rows: np.ndarray, listed: int) -> Si
         zero=op.zero + layer.inputs[0].origin,
         entries=layer.memory.reserve("i", 2 * listed),
         sums=layer.memory.reserve("i", outputs, SUMS_MARGIN),
+        block=block,
+        lanes=Registers(block),
     )
 
 
