@@ -26,6 +26,9 @@ class Model:
     window: int | None = None  # samples in one input
     rate: float | None = None  # samples a second
     samples: np.ndarray | None = None  # a few inputs, one a row, for a device's self-test and benchmark
+    trigger: float | None = None  # the swing, in raw units, that tells a gesture or a word from rest
+    threshold: float | None = None  # an anomaly detector's one output is anomalous above this
+    normal: tuple[str, ...] = ()  # the labels that an anomaly detector was trained on
 
     @property
     def input_type(self) -> str:
@@ -60,6 +63,9 @@ class Model:
         require(named, f"{len(self.targets)} targets do not suit {outputs} outputs")
         require(self.window is None or self.window > 0 == inputs % self.window, "the window is invalid")
         require(self.rate is None or 0 < self.rate < inf, "the sample rate is invalid")
+        require(self.trigger is None or 0 < self.trigger < inf, "the trigger is invalid")
+        detects = outputs == 1 and not self.labels
+        require(self.threshold is None or detects and abs(self.threshold) < inf, "the threshold is invalid")
         if self.samples is not None:
             shape = self.samples.shape
             require(len(shape) > 1 and shape[0] and prod(shape[1:]) == inputs, "the samples are misshapen")
