@@ -121,14 +121,9 @@ def _column(tile: Run, out: int) -> Code:
 
 def _trip(tile: Run, waiting: list[int]) -> Code:
     """`waiting` holds the sums that are not in the accumulator, by turn."""
-    changes = [
-        b"".join(x.operate(op, word, word, by) for word in WORDS) for op, by in (("^", FLIP), ("&", MASK))
-    ]
-    passes = (
-        [(b"", False), (b"", True)]
-        if tile.wide
-        else [(changes[0], False), (b"", True), (changes[1], False), (b"", True)]
-    )
+    flip = b"".join(x.operate("^", word, word, FLIP) for word in WORDS)
+    mask = b"".join(x.operate("&", word, word, MASK) for word in WORDS)
+    changes = [b"", b""] if tile.wide else [flip, b"", mask, b""]  # to the words, before each turn
     code: Code = []
     moved = 0
     for first in range(0, TRIP, len(WORDS)):
@@ -140,12 +135,9 @@ def _trip(tile: Run, waiting: list[int]) -> Code:
                 code.append(x.add_constant(WEIGHTS, WEIGHTS, row * tile.pitch - moved))
                 moved = row * tile.pitch
             code.append(x.load("i", word, WEIGHTS, row * tile.pitch - moved))
-        for number, (change, high) in enumerate(passes, 1):
-            code += [
-                change,
-                *_products(high, number == len(passes)),
-                x.special("swap", waiting[0], x.ACCUMULATOR),
-            ]
+        for turn, change in enumerate(changes):
+            code += [change, *_products(high=turn % 2 == 1, refills=turn == len(changes) - 1)]
+            code.append(x.special("swap", waiting[0], x.ACCUMULATOR))
             waiting = [*waiting[1:], waiting[0]]
     return [*code, x.add_constant(WEIGHTS, WEIGHTS, TRIP * tile.pitch - moved)]
 
