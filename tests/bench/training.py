@@ -9,15 +9,18 @@ import warnings
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import midge
 import tasks
 from midge.data import Dataset
 from midge.nn import Options
+from midge.nn.parallel import cores
 from midge.nn.trainer import Trainer
 
 REPEATS = 3
-EPOCHS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 40, 50)
+EPOCHS = (1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 30, 50)
+ACCURACY = 0.93
 PEER_RATES = (0.001, 0.003, 0.01)
 
 
@@ -34,7 +37,7 @@ def with_midge_floats(x, y, epochs=None, **options):
     return lambda rows: graph(rows).argmax(1)
 
 
-def with_scikit_learn(x, y, epochs=50, rate=0.001):
+def with_scikit_learn(x, y, epochs, rate=0.001):
     from sklearn.neural_network import MLPClassifier
 
     peer = MLPClassifier((32,), batch_size=32, max_iter=epochs, learning_rate_init=rate, random_state=0)
@@ -43,7 +46,7 @@ def with_scikit_learn(x, y, epochs=50, rate=0.001):
     return lambda rows: peer.predict(rows / np.float32(255))
 
 
-def with_pytorch(x, y, epochs=50, rate=0.001, cnn=False):
+def with_pytorch(x, y, epochs, rate=0.001, cnn=False):
     import torch
     from torch import nn
 
@@ -54,11 +57,13 @@ def with_pytorch(x, y, epochs=50, rate=0.001, cnn=False):
         layers = [nn.Unflatten(1, (1, 28, 28)), *sum(blocks, ()), nn.Flatten(), nn.Linear(96, 10)]
     network, inputs, classes = nn.Sequential(*layers), torch.tensor(x) / 255, torch.tensor(y)
     optimiser = torch.optim.Adam(network.parameters(), rate, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0 if cnn else 1, epochs)
     for _ in range(epochs):
         for rows in torch.randperm(len(x)).split(32):
             optimiser.zero_grad()
             nn.functional.cross_entropy(network(inputs[rows]), classes[rows]).backward()
             optimiser.step()
+        schedule.step()
     return lambda rows: network(torch.tensor(rows) / 255).argmax(1).numpy()
 
 
@@ -73,33 +78,31 @@ def measure(trainer, repeats=REPEATS):
     return min(times), float(np.mean(classify(x) == y))
 
 
-def soonest(trainer, accuracy, settings):
-    """The time and settings of the shortest run that reaches an accuracy."""
-    for epochs in EPOCHS:
-        for setting in settings:
-            run = partial(trainer, epochs=epochs, **setting)
-            if measure(run, 1)[1] >= accuracy:
-                return measure(run)[0], ", ".join(f"{name} {value}" for name, value in run.keywords.items())
-    return np.inf, "not reached"
+def soonest(trainer, settings):
+    """The trainer with the fewest epochs that reach ACCURACY under any of the settings, or else the most."""
+    runs = [partial(trainer, epochs=epochs, **setting) for epochs in EPOCHS for setting in settings]
+    return next((run for run in runs if measure(run, 1)[1] >= ACCURACY), runs[-1])
 
 
-def compare(title, ours, peers, accuracy):
+def compare(title, ours, peers):
     """`ours` and `peers` map a name to a trainer."""
-    print(
-        f"| {title} | Usual run | Accuracy | Of the faster peer | To {accuracy:.1%} | Of the faster peer | With |"
-    )
-    print("|---|---|---|---|---|---|---|")
-    rates = [{"rate": rate} for rate in PEER_RATES]
-    results = {}
-    for name, trainer in (ours | peers).items():
-        measure(partial(trainer, epochs=1), 1)  # Imports are not timed.
-        results[name] = *measure(trainer), *soonest(trainer, accuracy, rates if name in peers else [{}])
-    usual_best, soonest_best = (min(results[name][column] for name in peers) for column in (0, 2))
-    for name, (usual, reached, shortest, settings) in results.items():
-        print(
-            f"| {name} | {usual:.2f} s | {reached:.1%} | {usual / usual_best:.2f} | {shortest:.2f} s "
-            f"| {shortest / soonest_best:.2f} | {settings} |"
-        )
+    print(f"| {title} | Settings | Accuracy | Time | Of the faster peer's |\n|---|---|---|---|---|")
+    trainers = ours | peers
+    results = {name: measure(trainer) for name, trainer in trainers.items()}
+    fastest = min(results[name][0] for name in peers)
+    for name, (seconds, accuracy) in results.items():
+        chosen = [f"{key} {value}" for key, value in getattr(trainers[name], "keywords", {}).items()]
+        settings = ", ".join(chosen) or "defaults"
+        print(f"| {name} | {settings} | {accuracy:.1%} | {seconds:.2f} s | {seconds / fastest:.2f} |")
+    print(flush=True)
+
+
+def sharing():
+    print("| CNN of 32, 64 and 64 channels, two epochs | Time |\n|---|---|")
+    for count in sorted({1, cores()}):
+        with threadpool_limits(count):
+            seconds, _ = measure(partial(with_midge_floats, cnn=[32, 64, 64], epochs=2))
+        print(f"| threads: {count} | {seconds:.2f} s |")
     print()
 
 
@@ -121,9 +124,23 @@ def growth():
 
 def main():
     ours = {"Midge, floats": with_midge_floats, "Midge, quantised too": with_midge}
-    compare("784-32-10", ours, {"scikit-learn": with_scikit_learn, "PyTorch": with_pytorch}, 0.93)
-    ours = {name: partial(trainer, cnn=True) for name, trainer in ours.items()}
-    compare("2-D CNN", ours, {"PyTorch": partial(with_pytorch, epochs=20, rate=0.003, cnn=True)}, 0.96)
+    peers = {
+        "scikit-learn": partial(with_scikit_learn, epochs=50),
+        "PyTorch": partial(with_pytorch, epochs=50),
+    }
+    compare("784-32-10", ours, peers)
+    rates = [{"rate": rate} for rate in PEER_RATES]
+    compare(
+        f"784-32-10, shortest run to {ACCURACY:.0%}",
+        {name: soonest(trainer, [{}]) for name, trainer in ours.items()},
+        {name: soonest(trainer, rates) for name, trainer in peers.items()},
+    )
+    compare(
+        "2-D CNN",
+        {name: partial(trainer, cnn=True) for name, trainer in ours.items()},
+        {"PyTorch": partial(with_pytorch, epochs=20, rate=0.01, cnn=True)},
+    )
+    sharing()
     growth()
 
 

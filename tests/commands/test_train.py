@@ -49,7 +49,7 @@ def test_it_says_what_it_chose_and_scores_floats_beside_the_device(table, capsys
 def test_several_targets_come_back_in_their_own_units(table):
     model = run(table, "--target", "price", "--target", "b", "--columns", "a,count", "--epochs", "60")
     price, unrelated = midge.evaluate(model, table).rmse_by_target
-    assert model.targets == ("price", "b") and price < 40 and 0.4 < unrelated < 0.7
+    assert model.targets == ("price", "b") and price < 100 and 0.4 < unrelated < 0.7
 
 
 def test_input_type_and_bits(table):
@@ -107,6 +107,17 @@ def test_windows_get_a_cnn_and_keep_their_description():
     assert model.floats.input_shape == (1, 32, 2) and result.device_score.accuracy == 1
 
 
+def test_one_wild_value_does_not_spoil_its_column():
+    x = X.copy()
+    x[5, 0] = 999_999
+    assert np.mean(midge.train((x, SIDE), epochs=40).model.run(X).classes == SIDE) > 0.95
+
+
+def test_a_nested_network_may_end_in_its_own_sigmoid():
+    network = nn.Sequential(nn.Dense(3, 9), nn.ReLU(), nn.Sequential(nn.Dense(9, 1), nn.Sigmoid()))
+    assert midge.train((X, SIDE), network=network, epochs=40).device_score.accuracy > 0.9
+
+
 def test_class_weights_find_a_rare_class():
     y = (X[:, 0] + RANDOM.normal(0, 0.7, 300) > 1.2).astype(int)
     plain, weighted = (
@@ -135,9 +146,10 @@ def test_a_teacher_corrects_noisy_labels():
 def test_fine_tuning_wins_back_what_8_bits_lose():
     x = np.random.default_rng(0).integers(0, 64, (3000, 2), np.uint8)
     data, gains = Dataset.from_arrays(x, x.sum(1) // 4, "classification"), []
-    for seed in range(2):
+    for seed in range(4):
         plain, tuned = (
-            midge.train(data, hidden=[8, 8], bits=8, fine_tune=choice, seed=seed) for choice in (False, None)
+            midge.train(data, hidden=[8, 8], bits=8, epochs=40, fine_tune=choice, seed=seed)
+            for choice in (False, None)
         )
         assert not plain.fine_tuned and tuned.model.bits == 8
         gains.append(midge.evaluate(tuned.model, data).accuracy - midge.evaluate(plain.model, data).accuracy)

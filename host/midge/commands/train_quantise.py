@@ -1,10 +1,13 @@
 """From a trained network to a model, fine-tuning it where 8 bits would cost accuracy."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from midge.graph import Graph
 from midge.integer import Encode
 from midge.model import Model, make_model
+from midge.nn.scaling import moments
 from midge.nn.trainer import Run, Trainer, every_class
 from midge.simulator.ops import levels
 
@@ -28,26 +31,35 @@ def quantise_run(trainer: Trainer, run: Run, bits: int | None, fine_tune: bool |
         fields = {name: getattr(data, name) for name in ("labels", "targets", "columns", "window", "rate")}
         return make_model(graph, data.x, input_type=data.input_type, y=data.y, bits=bits, **fields)
 
-    def loss(model: Model) -> float:
-        return exact - float(np.mean(model.run(x).classes == y))
+    def error(outputs: np.ndarray) -> float:
+        if data.labels:
+            return float(np.mean(every_class(outputs).argmax(1) != y))
+        return float(np.mean(np.square((outputs - y) / moments(y)[1])))
 
+    def device_error(model: Model) -> float:
+        return error(model.run(x).outputs)
+
+    def fine_tuned(narrow: Model) -> Model:
+        """Training's rounding only resembles the quantiser's, so the device's arithmetic judges."""
+        graphs = trainer.fine_tune(run, lambda raw: _as_read(narrow, raw))
+        return min((quantised(graph, 8) for graph in graphs), key=device_error, default=narrow)
+
+    if fine_tune and not run.history.interrupted:
+        return fine_tuned(quantised(floats, 8)), True
     model = quantised(floats, bits)
-    if fine_tune is False or bits == 16 or run.history.interrupted or not (fine_tune or data.labels):
+    if fine_tune is False or bits == 16 or run.history.interrupted or not data.labels:
         return model, False
-    if not fine_tune and not bits and model.bits == 8:  # The quantiser has found that 8 bits lose little.
+    if not bits and model.bits == 8:  # The quantiser has found that 8 bits lose little.
         return model, False
-    narrow = model if model.bits == 8 else quantised(floats, 8)
-    exact = float(np.mean(every_class(floats(x)).argmax(1) == y)) if data.labels else 0
-    if not fine_tune and loss(narrow) <= _TOLERATED_LOSS:
-        return model, False
-
-    graph = trainer.fine_tune(run, lambda raw: _as_read(narrow, raw))
-    if fine_tune:
-        return quantised(graph, bits), True
-    tuned = quantised(graph, 8)
-    # Unless 8 bits were asked for, they must now be about as good as the floats.
-    better = loss(tuned) < loss(narrow) if bits else loss(tuned) <= _TOLERATED_LOSS
-    return (tuned, True) if better else (model, False)
+    with suppress(KeyboardInterrupt):  # There is a model already.
+        narrow = model if bits else quantised(floats, 8)
+        tolerated = error(floats(x)) + _TOLERATED_LOSS
+        if (before := device_error(narrow)) > tolerated:
+            tuned = fine_tuned(narrow)
+            # Unless 8 bits were asked for, they must now be about as good as the floats.
+            if device_error(tuned) < (before if bits else tolerated):
+                return tuned, True
+    return model, False
 
 
 def _as_read(model: Model, x: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from midge.data import Dataset
 from midge.graph import Shape
 from midge.graph.structure import require
 from midge.nn.activations import ACTIVATIONS
+from midge.nn.containers import Sequential
 from midge.nn.convolutions import Conv1D, Conv2D, Depthwise1D
 from midge.nn.dense import Dense
 from midge.nn.layer import Layer
@@ -54,7 +55,7 @@ def input_shape(data: Dataset, options: Options) -> Shape:
 
 def make_layers(data: Dataset, options: Options, shape: Shape, outputs: int) -> list[Layer]:
     if options.network:
-        return list(options.network.layers)
+        return _unnested(options.network)
     layers: list[Layer] = []
     hidden = HIDDEN if options.hidden is None else options.hidden
     if wants_cnn(data, options):
@@ -67,6 +68,12 @@ def make_layers(data: Dataset, options: Options, shape: Shape, outputs: int) -> 
     for size in hidden:
         layers += [Dense(None, size), *_after_sum(options)]
     return [*layers, Dense(None, outputs)]
+
+
+def _unnested(layer: Layer) -> list[Layer]:
+    if isinstance(layer, Sequential):
+        return [inner for part in layer.layers for inner in _unnested(part)]
+    return [layer]
 
 
 def _after_sum(options: Options) -> list[Layer]:

@@ -21,11 +21,12 @@ from midge.nn.presets import input_shape, make_layers
 from midge.nn.recipes import Recipe, is_narrow, recipes
 from midge.nn.regularisers import Dropout
 from midge.nn.rounding import rounding
-from midge.nn.scaling import input_scaling, is_sparse, scaled
+from midge.nn.scaling import input_scaling, is_sparse, scaled, without_outliers
 from midge.nn.splitting import is_log, validation_rows
 
 _STARTS, _TRIAL_STEPS, _TRIAL_ROWS = 16, 100, 256
 _SNAPSHOTS = 40
+_CHECKPOINTS = 8  # of fine-tuning
 _LOG_MARGIN = 0.03  # of accuracy: what learning a log by heart may gain in validation alone
 
 
@@ -52,8 +53,9 @@ class Trainer:
 
         self.validation_rows = validation_rows(data, options.validation, self.random)
         self.training_rows = np.delete(np.arange(len(data)), self.validation_rows)
-        self.scaling = input_scaling(data.x, self.shape[2])
-        self.training, self.validation = self._examples(data.x)
+        x = without_outliers(data.x, self.shape[2])
+        self.scaling = input_scaling(x, self.shape[2])
+        self.training, self.validation = self._examples(x)
 
     def _examples(self, x: np.ndarray) -> list[Examples]:
         examples = Examples(x, self.objective.targets, self.objective.weights)
@@ -127,15 +129,23 @@ class Trainer:
             run.snapshots = [*earlier, (run.history.kept, self.graph(run.network))]
         return run
 
-    def fine_tune(self, run: Run, read: Callable[[np.ndarray], np.ndarray]) -> Graph:
-        """Train on in 8-bit arithmetic. `read` gives raw inputs as a device rounds and clips them."""
-        training, validation = self._examples(read(self.data.x))
-        plan = replace(
-            run.plan, epochs=-(-len(run.history.training) // 3), rate=run.plan.rate / 5, patience=0, threads=1
-        )
+    def fine_tune(self, run: Run, read: Callable[[np.ndarray], np.ndarray]) -> list[Graph]:
+        """Train on in 8-bit arithmetic, and return graphs from along the way.
+
+        `read` gives raw inputs as a device rounds and clips them.
+        """
+        training, _ = self._examples(read(self.data.x))
+        stride = -(-len(run.history.training) // (2 * _CHECKPOINTS))
+        plan = replace(run.plan, epochs=stride * _CHECKPOINTS, rate=run.plan.rate / 10, threads=1)
+        graphs = []
+
+        def on_epoch(history: History) -> None:
+            if len(history.training) % stride == 0:
+                graphs.append(self.graph(run.network))
+
         with rounding(run.network):
-            fit(run.network, self.objective.loss, training, validation, plan, self.random)
-        return self.graph(run.network)
+            fit(run.network, self.objective.loss, training, None, plan, self.random, on_epoch)
+        return graphs
 
     def _start(self, recipe: Recipe) -> Network:
         """A network ready to train. A narrow one is the best of several short trials."""
