@@ -6,9 +6,10 @@ import numpy as np
 from midge.boards import Board
 from midge.compiler import ARCHITECTURES
 from midge.exporter.link import link_alone
-from midge.exporter.source import PROGRAM, module_source
+from midge.exporter.source import PROGRAM, module_source, stream_programs
 from midge.model import Model
 from midge.planner import Buffer, Plan, plan
+from midge.planner.stream import plan_stream
 
 BLOCK = 16  # the heap's unit on a 32-bit chip
 # Heap for the module's own objects and names, and for each array's: measured on the RP2040.
@@ -47,9 +48,12 @@ class Module:
 def build_module(model: Model, architecture: str | None, name: str = "model") -> Module:
     """`architecture` is MicroPython's name for the machine code to make, or None for bytecode."""
     native = architecture is not None
-    planned = plan(model.graph, native)
+    planned, streaming = (
+        plan_stream(model.graph, model.window, native) if model.window else (plan(model.graph, native), None)
+    )
     program = planned.program
-    linked = link_alone(module_source(model, program, native), {PROGRAM: program}, architecture, name)
+    programs = {PROGRAM: program, **(stream_programs(streaming) if streaming else {})}
+    linked = link_alone(module_source(model, program, native, streaming), programs, architecture, name)
     code = linked.natives.get(PROGRAM)
 
     given, outputs = program.buffers[:2]
@@ -64,7 +68,7 @@ def build_module(model: Model, architecture: str | None, name: str = "model") ->
     return Module(
         mpy=linked.mpy,
         checksum=linked.checksum,
-        code_bytes=len(code.code) if code else 0,
+        code_bytes=sum(len(each.code) for each in linked.natives.values()),
         ram=ram,
         peak_ram=ram + max(_heap(given) - arenas, 0),
         frozen_ram=loaded + sum(map(_heap, tables)) * native,

@@ -6,18 +6,26 @@ from midge.integer import Decode
 from midge.model import Model
 from midge.planner import OWN_BUFFERS, Buffer, Program
 from midge.planner.program import ITEM_BYTES
+from midge.planner.stream import RING_BUFFERS, Streaming
 
 PROGRAM = "_program"
 LISTED_COLUMNS = 32  # more names than this are kept as one string, at half the heap
 
 
-def module_source(model: Model, program: Program, native: bool) -> str:
+def module_source(model: Model, program: Program, native: bool, streaming: Streaming | None = None) -> str:
     bind, inlet = ("bind_native", "Inlet") if native else ("bind_bytecode", "BytecodeInlet")
-    given, buffers = program.buffers[0], program.buffers[OWN_BUFFERS:]
+    given, buffers = program.buffers[0], program.buffers[OWN_BUFFERS + (RING_BUFFERS if streaming else 0) :]
     decode = model.graph.nodes[-1].op
     assert isinstance(decode, Decode)
-    scales = np.ldexp(np.float32(1), decode.exponent.astype(np.int32)).astype("<f4").tobytes()
-    arrays = "".join(f"{array_source(buffer, native)}, " for buffer in buffers)
+    exponents = decode.exponent.astype(np.int32)
+    scales = f'array("f", {np.ldexp(np.float32(1), exponents).astype("<f4").tobytes()!r})'
+    arrays = "(" + "".join(f"{array_source(buffer, native)}, " for buffer in buffers) + ")"
+    stream = ""
+    if streaming:
+        stream = _stream_source(streaming, given.typecode, bind, inlet, scales, arrays)
+        # To its program, a whole window is a ring that starts at 0 and keeps nothing.
+        arrays = f'(array("i", (0, {given.size}, 0, 0)), b"") + _arrays(in_ram)'
+    detects = model.threshold is not None
     # `ascii` leaves nothing in a label or a name but a string literal.
     return f"""
 from array import array
@@ -26,13 +34,45 @@ from umidge.model import Model{", place" * native}
 
 labels = {ascii(tuple(map(str, model.labels)))}
 window = {None if model.window is None else int(model.window)}
-rate = {None if model.rate is None else float(model.rate)}
+rate = {_number(model.rate)}
+{f"threshold = {_number(model.threshold)}" * (detects or bool(streaming))}
+{f"trigger = {_number(model.trigger)}" * bool(streaming)}
 {_columns(tuple(map(str, model.columns)))}
 
 def load(in_ram=None):
-    inlet = {inlet}({given.typecode!r}, {given.size})
-    return Model({bind}, {PROGRAM}, inlet, labels, array("f", {scales!r}), ({arrays}))
+    model = Model({bind}, {PROGRAM}, {inlet}({given.typecode!r}, {given.size}), labels, {scales}, {arrays})
+    {"model.threshold = threshold" * detects}
+    return model
+{stream}"""
+
+
+def stream_programs(streaming: Streaming) -> dict[str, Program]:
+    return {"_push": streaming.push, "_push_bytes": streaming.push_bytes, "_swing": streaming.swing}
+
+
+def _stream_source(
+    streaming: Streaming, typecode: str, bind: str, inlet: str, scales: str, arrays: str
+) -> str:
+    return f"""
+from umidge.stream import open_stream
+
+def _arrays(in_ram):
+    return {arrays}
+
+def stream(in_ram=None, **options):
+    class Made:
+        bind, inlet, typecode, scales, arrays = {bind}, {inlet}, {typecode!r}, {scales}, _arrays(in_ram)
+        answer, push, push_bytes, swing = {PROGRAM}, {", ".join(stream_programs(streaming))}
+        labels, window, threshold, trigger = labels, window, threshold, trigger
+        channels, span, unit = {streaming.channels}, {streaming.span}, {streaming.unit}
+        frames, features, stride = {streaming.frames}, {streaming.features}, {streaming.stride}
+
+    return open_stream(Made, **options)
 """
+
+
+def _number(value: float | None) -> float | None:
+    return None if value is None else float(value)
 
 
 def array_source(buffer: Buffer, native: bool) -> str:

@@ -1,5 +1,6 @@
 """The float graph: what the trainer and the importers make, and the quantiser reads."""
 
+from midge.graph import features
 from midge.graph.layout import Concat, MaxPool, Reshape, Transpose
 from midge.graph.ops import Activation, Add, Affine, AveragePool, Conv, Dense, Depthwise, Softmax
 from midge.graph.structure import Graph, Grid, Node, Op, Shape
@@ -24,4 +25,5 @@ __all__ = [
     "Softmax",
     "Transpose",
     "Window",
+    "features",
 ]

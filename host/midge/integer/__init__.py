@@ -4,6 +4,7 @@ It starts with `Encode` and ends with `Decode`. Every node between has a grid, a
 The operators of `midge.graph.layout` may stand in it too.
 """
 
+from midge.integer import features
 from midge.integer.ops import (
     INPUT_TYPES,
     LIMIT,
@@ -35,5 +36,6 @@ __all__ = [
     "Lookup",
     "Rescale",
     "Softmax",
+    "features",
     "prove",
 ]

@@ -1,6 +1,6 @@
 """From an integer graph to kernel calls over planned memory."""
 
-from midge.planner import filters, simple
+from midge.planner import features, filters, simple
 from midge.planner.layer import Layer, lower
 from midge.planner.plan import OWN_BUFFERS, Plan, plan
 from midge.planner.program import Buffer, Call, Program, Registers, Same, View
@@ -15,6 +15,7 @@ __all__ = [
     "Registers",
     "Same",
     "View",
+    "features",
     "filters",
     "lower",
     "plan",

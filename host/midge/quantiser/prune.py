@@ -11,6 +11,7 @@ import numpy as np
 
 from midge import integer
 from midge.graph import Concat, Graph, MaxPool, Node, Op, Reshape
+from midge.integer import features
 from midge.simulator.ops import rescale, step
 
 Bounds = np.ndarray  # a batch of two: each element's least and greatest stored value
@@ -57,6 +58,8 @@ def _bounds(graph: Graph) -> list[Bounds]:
             found = _looked_up(op, inputs[0])
         elif isinstance(op, integer.Softmax):
             found = np.reshape([0, integer.ONE], (2, 1, 1, 1))
+        elif isinstance(op, features.LogSpectrum | features.Statistics | features.Centre):
+            found = np.reshape([op.rescale.low, op.rescale.high], (2, 1, 1, 1))
         else:  # The others never fall as an input rises.
             found = step(op, *inputs)
         bounds.append(np.broadcast_to(found, (2, *shape)))

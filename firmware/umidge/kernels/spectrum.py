@@ -1,0 +1,123 @@
+"""The logarithm of the power in each band of a frame, through a real FFT in block floating point."""
+
+from umidge.kernels import Ints, unrolled
+from umidge.kernels.elementwise import interpolate
+from umidge.kernels.rescale import rescale
+from umidge.kernels.series import EIGHTHS, Framing, bit_length, mean_of, spare_bits
+
+SAMPLE_BITS = 15
+TURN_BITS = 12
+OCTAVE_BITS = 10
+
+
+class Spectrum(Framing):
+    taper: Ints
+    order: Ints  # where each pair of samples goes in `work`: its index with the bits reversed
+    stages: int  # those after the first two
+    turns: Ints  # cosines and sines, in turn
+    bands: Ints  # for each: its first weight, the end of its weights, and what to add to those for its bins
+    weights: Ints
+    square_bits: int
+    logarithm: Ints
+    work: Ints  # real and imaginary parts, in turn
+    peak: Ints
+
+
+def log_spectrum(x: Ints, start: int, y: Ints, out: int, first: int, spectrum: Spectrum) -> None:
+    """One channel of one frame. Its bands are numbered from `first`, and the frame's lie from `out`."""
+    taper(x, start, spectrum)
+    dropped = spare_bits(spectrum.peak[0], SAMPLE_BITS)
+    merge_fours(spectrum.work, spectrum.size, dropped)
+    for stage in unrolled(spectrum.stages):
+        merge_halves(spectrum.work, spectrum.size, 8 << stage, spectrum.turns)
+    part_bins(spectrum.work, spectrum.size, spectrum.turns)
+    for band in range(spectrum.features):
+        level = band_level(spectrum, band) + (dropped << (OCTAVE_BITS + 1))
+        y[out + first + band] = rescale(level, spectrum.scale, first + band)
+
+
+def taper(x: Ints, start: int, spectrum: Spectrum) -> None:
+    """Even samples become real parts, and odd ones imaginary. `peak` gets the length of the largest."""
+    mean = mean_of(x, start, spectrum.size, spectrum.channels)
+    spectrum.peak[0] = 0
+    for pair in range(spectrum.size // 2):
+        at = spectrum.order[pair]
+        for part in unrolled(2):
+            index = 2 * pair + part
+            value = ((x[start + index * spectrum.channels] << EIGHTHS) - mean) * spectrum.taper[index]
+            spectrum.work[at + part] = value
+            spectrum.peak[0] |= abs(value)
+
+
+def merge_fours(work: Ints, size: int, dropped: int) -> None:
+    """The first two stages, which turn only by right angles."""
+    for at in range(0, size, 8):
+        for part in unrolled(2):
+            for pair in unrolled(0, 8, 4):
+                left = work[at + pair + part] >> dropped
+                right = work[at + pair + part + 2] >> dropped
+                work[at + pair + part] = left + right
+                work[at + pair + part + 2] = left - right
+            butterfly(work, at + part, 4, work[at + part], work[at + part + 4])
+        real = work[at + 6]
+        butterfly(work, at + 2, 4, work[at + 2], work[at + 7])
+        butterfly(work, at + 3, 4, work[at + 3], -real)
+
+
+def merge_halves(work: Ints, size: int, span: int, turns: Ints) -> None:
+    """One later stage. It halves its results, so that they never outgrow a product."""
+    for offset in range(0, span, 2):
+        cosine = turns[offset * (size // span)]
+        sine = turns[offset * (size // span) + 1]
+        for group in range(0, size, 2 * span):
+            at = group + offset
+            real = work[at + span]
+            imaginary = work[at + span + 1]
+            turned_real = (real * cosine + imaginary * sine) >> (TURN_BITS + 1)
+            turned_imaginary = (imaginary * cosine - real * sine) >> (TURN_BITS + 1)
+            butterfly(work, at, span, work[at] >> 1, turned_real)
+            butterfly(work, at + 1, span, work[at + 1] >> 1, turned_imaginary)
+
+
+def butterfly(work: Ints, at: int, span: int, left: int, right: int) -> None:
+    work[at] = left + right
+    work[at + span] = left - right
+
+
+def part_bins(work: Ints, size: int, turns: Ints) -> None:
+    """From the spectrum of the pairs to that of the samples, without signs."""
+    work[size] = work[0]
+    work[size + 1] = work[1]
+    for low in range(0, size // 2 + 1, 2):
+        high = size - low
+        even_real = (work[low] + work[high]) >> 1
+        odd_imaginary = (work[high] - work[low]) >> 1
+        odd_real = (work[low + 1] + work[high + 1]) >> 1
+        turned_real = (odd_real * turns[low] + odd_imaginary * turns[low + 1]) >> TURN_BITS
+        work[low] = abs(even_real + turned_real)
+        work[high] = abs(even_real - turned_real)
+        turned_imaginary = (odd_imaginary * turns[low] - odd_real * turns[low + 1]) >> TURN_BITS
+        even_imaginary = (work[low + 1] - work[high + 1]) >> 1
+        work[low + 1] = abs(even_imaginary + turned_imaginary)
+        work[high + 1] = abs(even_imaginary - turned_imaginary)
+
+
+def band_level(spectrum: Spectrum, band: int) -> int:
+    start = spectrum.bands[3 * band]
+    stop = spectrum.bands[3 * band + 1]
+    to_bin = spectrum.bands[3 * band + 2]
+    peak = 0
+    for index in range(start, stop):
+        weight = spectrum.weights[index]
+        at = 2 * (index + to_bin)
+        peak |= spectrum.work[at] * weight | spectrum.work[at + 1] * weight
+    dropped = spare_bits(peak, spectrum.square_bits)
+    power = 0
+    for index in range(start, stop):
+        weight = spectrum.weights[index]
+        for part in unrolled(2):
+            amplitude = spectrum.work[2 * (index + to_bin) + part] * weight >> dropped
+            power += amplitude * amplitude
+    length = bit_length(power | 1)
+    fraction = interpolate(spectrum.logarithm, 10, ((power | 1) << (30 - length) >> 14) - 32768)
+    return ((length + 2 * dropped) << OCTAVE_BITS) + fraction
