@@ -9,6 +9,7 @@ import pytest
 
 import midge
 import tasks
+from midge import exporter
 from midge.device import staging
 from midge.exporter import build_module
 from rig import rp2040, unix
@@ -159,3 +160,21 @@ loop(model.classify, model.input)
 def test_bench_on_unix_leaves_nothing_behind(midge_cli, unix_home, xor_file):
     assert "allocates 0 bytes" in midge_cli("bench", xor_file, "--port", "unix")
     assert not list(unix_home.iterdir())
+
+
+LEARN = "from umidge.train import Dense, Network; print(len(Network(Dense(2, 1, 'sigmoid')).predict([0, 1])))"
+
+
+def test_the_library_is_installed_beside_the_models(midge_cli, refusal):
+    assert "either a model or --library" in refusal("deploy")
+    with rp2040.serve({"xor.mpy": b"kept", "umidge/train.mpy": b"old"}) as pico:
+        assert "native armv6m code" in midge_cli("deploy", "--library", "--port", pico.url)
+        assert pico.files() == {"xor.mpy": b"kept", **exporter.build_library("armv6m")}
+        assert pico.run(LEARN).strip() == "1"
+
+
+def test_the_librarys_source_is_named_as_a_shadow(midge_cli, refusal, unix_home):
+    midge_cli("deploy", "--library", "--port", "unix")
+    assert subprocess.check_output([unix.prepare(), "-c", LEARN], text=True).strip() == "1"
+    (unix_home / "umidge/train.py").touch()
+    assert "umidge/train.py would shadow" in refusal("deploy", "--library", "--port", "unix")
