@@ -17,6 +17,7 @@ class Variation:
 
     speed: float = 1  # up to this many times as fast or as slow
     gain: float = 1  # up to this many times as strong or as weak, about its mean
+    tilt: float = 0  # radians: the usual turn about each axis, where channels come in threes
     noise: float = 0  # the deviation of the strongest noise, as a share of the window's own
 
 
@@ -70,8 +71,16 @@ class Augmenter:
         if self.audio:  # Beyond a take's ends, sound is silent and a sensor holds its value.
             x *= ((places >= 0) & (places < length))[:, :, None]
         x *= factors(variation.gain)[:, :, None]
+        if variation.tilt and x.shape[2] % 3 == 0:
+            x = (x.reshape(count, -1, 3) @ _rotations(count, variation.tilt, random)).reshape(x.shape)
         if variation.noise:
             # From a hundredth of the strongest, so that a quiet room is learnt as well as a noisy one.
             level = x.std(1, keepdims=True) * (factors(10) * variation.noise / 10)[:, :, None]
             x += (random.random(x.shape, np.float32) - 0.5) * (level * 12**0.5)
         return x + mean
+
+
+def _rotations(count: int, tilt: float, random: np.random.Generator) -> np.ndarray:
+    """By the Cayley transform, which makes a rotation of any skew-symmetric matrix."""
+    skew = np.cross(np.eye(3), random.normal(0, tilt / 2, (count, 1, 3)))
+    return np.linalg.solve(np.eye(3) - skew, np.eye(3) + skew).astype(np.float32)

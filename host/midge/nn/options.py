@@ -42,7 +42,9 @@ class Options:
         for name in ("hidden", "cnn", "shape"):
             sizes = getattr(self, name)
             if sizes is not None and not isinstance(sizes, bool):
-                whole = isinstance(sizes, Sequence) and all(isinstance(n, Integral) and n > 0 for n in sizes)
+                whole = isinstance(sizes, Sequence) and all(
+                    isinstance(n, Integral) and int(n) > 0 for n in sizes
+                )
                 self._check(name, whole, "a list of whole numbers above 0")
                 require(len(sizes) <= MAX_LAYERS, f"--{name} takes at most {MAX_LAYERS} numbers")
         for name, least in (("epochs", 1), ("batch_size", 1), ("patience", 0), ("seed", 0)):
