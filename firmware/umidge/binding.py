@@ -3,6 +3,9 @@
 Both kinds of program are bound the same way, and take their arrays in this order: those of the `inlets`, for
 which a call's arguments stand in; the float arrays that it writes, `outlets`; and all the other `arrays`.
 A program returns a whole number. A negative one calls `fail`; `result`, unless None, is returned in its place.
+
+A function whose locals and operands pass 11 words takes its frame from the heap, so those that run at every call
+are kept small.
 """
 
 from array import array
@@ -55,16 +58,18 @@ class BytecodeInlet(Inlet):
         return part
 
     def convert(self, x: array) -> None:
-        if self.typecode == "f" and type(x) is array:
-            # Arrays do not tell their type, but only a float array takes 0.5.
-            try:
-                self.values[self.all] = x
-                x[0] = 0.5
-                x[self.all] = self.values
-                return
-            except (TypeError, ValueError):
-                pass
-        Inlet.convert(self, x)
+        if not (self.typecode == "f" and type(x) is array and self.copy_floats(x)):
+            Inlet.convert(self, x)
+
+    def copy_floats(self, x: array) -> bool:
+        # Arrays do not tell their type, but only a float array takes 0.5.
+        try:
+            self.values[self.all] = x
+            x[0] = 0.5
+        except Exception:
+            return False
+        x[self.all] = self.values
+        return True
 
 
 def admit_pair(inlets: tuple) -> "Callable":
@@ -142,14 +147,15 @@ class _Runner:
     def start(self) -> None:
         self.running = self.calls()
         next(self.running)
+        self.interrupted = False
 
     def run(self, x: array | None = None) -> "Any":
         self.admit(x)
-        try:
-            outcome = next(self.running)
-        except BaseException:
-            self.start()  # Ctrl-C ends a generator for good
-            raise
+        if self.interrupted:  # as by Ctrl-C, which ends a generator for good
+            self.start()
+        self.interrupted = True
+        outcome = next(self.running)
+        self.interrupted = False
         if outcome < 0:
             self.fail()
         return outcome if self.result is None else self.result

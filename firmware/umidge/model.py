@@ -57,6 +57,7 @@ def place(data: bytes, aligned: bool, in_ram: bool | None) -> bytes | bytearray:
         return bytearray(data)
     gc.collect()
     try:
-        return bytearray(data) if 2 * len(data) < gc.mem_free() else data
+        # A quarter of the heap is left to the program.
+        return bytearray(data) if 4 * len(data) < 3 * gc.mem_free() - gc.mem_alloc() else data
     except MemoryError:  # no single block is that large
         return data

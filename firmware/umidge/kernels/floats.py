@@ -1,6 +1,6 @@
 """Floats as bit patterns. Arithmetic on them would allocate, and most chips have no float unit."""
 
-from umidge.kernels import Ints, rarely, unrolled
+from umidge.kernels import Ints, rarely
 
 HUGE = 1 << 29
 NAN = HUGE + 1
@@ -16,12 +16,12 @@ def read_float(halves: Ints, index: int, exponent: int) -> int:
         if mantissa != 1 << 23:
             return NAN
         return -HUGE if high >> 15 else HUGE
-    if drop > 24:
-        return 0
-    if drop >= 0:
-        size = ((mantissa >> drop) + 1) >> 1
-    else:
+    if rarely(drop < 0):
         size = mantissa << (-1 - drop) if drop >= -6 else HUGE
+    else:
+        if rarely(drop > 25):
+            drop = 25
+        size = ((mantissa >> drop) + 1) >> 1
     return -size if high >> 15 else size
 
 
@@ -35,7 +35,7 @@ def write_float(halves: Ints, index: int, value: int, exponent: int) -> None:
     if size == 0:
         high = 0
     else:
-        for halving in unrolled(5):
+        for halving in range(5):
             step = 16 >> halving
             if size >> (30 - step) == 0:
                 size <<= step

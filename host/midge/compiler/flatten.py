@@ -41,6 +41,7 @@ class _Flattener:
         self.asides: list[Instruction] = []  # rare blocks, waiting for a place that control never falls into
         self.weight = 64
         self.defined: set[Var] = set()
+        self.changed: set[Var] = set()  # so far in this trip of the loop
         self.evicted: set[Var] = set()  # those that outlived a routine, and so are on the stack
         # Values still in a variable: an address's terms, a constant, or a reloaded variable; with their offsets.
         self.known: dict[Expr, list[tuple[Var, int]]] = {}
@@ -80,6 +81,7 @@ class _Flattener:
 
     def forget(self, changed: set[Any]) -> None:
         self.defined |= changed
+        self.changed |= changed
         self.evicted -= changed
         self.known = {key: held for key, held in self.known.items() if changed.isdisjoint(parts(key))}
 
@@ -124,7 +126,7 @@ class _Flattener:
     def repeat(self, loop: Repeat) -> None:
         top = Label()
         self.settle_asides()
-        self.known, self.evicted = {}, set()
+        self.known, self.evicted, self.changed = {}, set(), set()
         self.emit("label", detail=top)
         trips = min(loop.trips, 4 * LOOP_WEIGHT) if isinstance(loop.trips, int) else LOOP_WEIGHT
         with self.nested([loop], self.weight * trips):
@@ -161,10 +163,14 @@ class _Flattener:
         if isinstance(expr, Var) and expr not in self.evicted:
             return expr
         if isinstance(expr, Var) or isinstance(expr, int) and self.machine.cost(expr) > 1:
-            if expr not in self.known:
-                self.known[expr] = [(self.emit("move", Var("copy", stable=True), expr), 0)]
-            return self.known[expr][0][0]
+            return self.copy(expr)
         return self.compute(expr, Var("temporary"))
+
+    def copy(self, expr: Var | int) -> Var:
+        """A short-lived copy can have a register where the original has none. Otherwise they share one."""
+        if expr not in self.known:
+            self.known[expr] = [(self.emit("move", Var("copy", stable=True), expr), 0)]
+        return self.known[expr][0][0]
 
     def compute(self, expr: Expr, target: Var) -> Var:
         if isinstance(expr, Binary):
@@ -187,7 +193,7 @@ class _Flattener:
         key = join(terms.items())
         reaches = self.machine.reaches(load.typecode, offset)
         if isinstance(key, Var) and reaches:
-            return self.variable(key), offset
+            return self.variable(key) if key in self.changed else self.copy(key), offset
         shared = Load(key, "address")
         held = self.known.get(shared, [])
         for base, anchor in held:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any
 
 from midge.compiler.assemble import Code
@@ -47,6 +48,18 @@ class Instruction:
     detail: Any = None
     weight: int = 1  # how often it runs, roughly
     scratch: dict[Any, Any] = field(default_factory=dict)  # a stand-in for each operand that has no register
+
+
+def plain(instruction: Instruction, encode: ModuleType) -> Code:
+    """A label, a jump or a move, which every chip's encoder has under the same names."""
+    if instruction.op != "move":
+        return [instruction.detail if instruction.op == "label" else encode.jump(instruction.detail)]
+    target, (source,) = instruction.target, instruction.sources
+    if isinstance(target, Cell):
+        return [encode.store_cell(source, target)]
+    if isinstance(source, Cell):
+        return [encode.load_cell(target, source)]
+    return [encode.constant(target, source) if is_constant(source) else encode.move(target, source)]
 
 
 @dataclass(frozen=True)

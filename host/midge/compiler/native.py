@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from tqdm import tqdm
+
 from midge.compiler import builtins, entry, tiles
 from midge.compiler.allocate import allocate
 from midge.compiler.assemble import Label, assemble
@@ -32,11 +34,8 @@ def compile_program(program: Program, machine: Machine, table_index: int) -> Nat
 
     body: list[Instruction] = []
     marks, frame = [], 0
-    for call in [
-        Call(entry.enter, (cells, program.inlets, typecodes)),
-        *program.calls,
-        Call(entry.leave, (cells,)),
-    ]:
+    enter, leave = Call(entry.enter, (cells, program.inlets, typecodes)), Call(entry.leave, (cells,))
+    for call in tqdm([enter, *program.calls, leave], "compiling", leave=False, disable=None, delay=0.5):
         block = _specialise(call, program, cells, target)
         code, size = allocate(flatten(optimise(block, machine), machine), machine)
         marks.append(Label())

@@ -19,7 +19,7 @@ PROBED_INPUTS = 96  # from here, it pays to look whether a list is worth making
 SHALLOW_INPUTS = 32  # a window this small is often blank
 SUMS_MARGIN = 8  # a tile works in whole words and blocks, so it writes a few sums too many at either end
 LARGEST_BLOCK = 16  # sums that bytecode keeps in variables
-LARGEST_GROUP = 6  # sums that Thumb can keep in registers
+LARGEST_GROUP = 5  # sums that Thumb can keep in registers
 GROUPED_TAPS, GROUP_MACS = 25, 75  # a group is written out in full, which these keep short
 
 

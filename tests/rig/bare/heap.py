@@ -36,7 +36,7 @@ class Heap:
         os.close(self.file)
 
     def place(self, content, name="an object", writable=False, skew=0):
-        before = GUARD + GUARD[: -self.used % 4 + skew]
+        before = GUARD + GUARD[: -self.used % 8 + skew]
         block = before + content + GUARD
         address = BASE + self.used + len(before)
         self.write(BASE + self.used, block)

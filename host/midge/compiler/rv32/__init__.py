@@ -4,12 +4,12 @@ from midge.compiler.assemble import Code
 from midge.compiler.machine import (
     PARAMETER_CELLS,
     RESULT_CELL,
-    Cell,
     Foreign,
     Instruction,
     Machine,
     Register,
     is_constant,
+    plain,
 )
 from midge.compiler.rv32 import encode, tile
 from midge.compiler.rv32.encode import RA, SP, ZERO
@@ -51,10 +51,8 @@ class RV32(Machine):
 def _encode(instruction: Instruction, routines: tile.Routines) -> Code:
     target, sources, detail = instruction.target, instruction.sources, instruction.detail
     match instruction.op:
-        case "label":
-            return [detail]
-        case "jump":
-            return [encode.jump(detail)]
+        case "label" | "jump" | "move":
+            return plain(instruction, encode)
         case "branch":  # the only constant that it takes is 0, which is also the number of ZERO
             return [encode.branch(detail[0], sources[0], sources[1], detail[1])]
         case "invoke" if isinstance(detail, Foreign):
@@ -62,8 +60,6 @@ def _encode(instruction: Instruction, routines: tile.Routines) -> Code:
             return [*arguments, encode.call_register(_ARGUMENTS[3]), encode.move(target, _ARGUMENTS[0])]
         case "invoke":
             return routines.invoke(detail)
-        case "move":
-            return [_move(target, sources[0])]
         case "load":
             return [encode.load(detail, target, *sources)]
         case "store":
@@ -72,11 +68,3 @@ def _encode(instruction: Instruction, routines: tile.Routines) -> Code:
             return [encode.operate("-", target, ZERO, sources[0])]
     with_constant = is_constant(sources[1]) and instruction.op not in ("-", "*", "//", "%")
     return [(encode.with_constant if with_constant else encode.operate)(instruction.op, target, *sources)]
-
-
-def _move(target: int, source: int) -> bytes:
-    if isinstance(target, Cell):
-        return encode.store_cell(source, target)
-    if isinstance(source, Cell):
-        return encode.load_cell(target, source)
-    return encode.constant(target, source) if is_constant(source) else encode.move(target, source)

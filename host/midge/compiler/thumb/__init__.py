@@ -6,14 +6,15 @@ from midge.compiler.assemble import Code, Label
 from midge.compiler.machine import (
     PARAMETER_CELLS,
     RESULT_CELL,
-    Cell,
     Foreign,
     Instruction,
     Machine,
     Register,
     is_constant,
+    plain,
 )
 from midge.compiler.thumb import encode, tile
+from midge.compiler.thumb.shorten import shorten
 from midge.compiler.tree import COMMUTATIVE, COMPARISONS
 from midge.planner.program import ITEM_BYTES
 
@@ -61,7 +62,7 @@ class Thumb(Machine):
         code += [encode.store_cell(register, cell) for register, cell in enumerate(PARAMETER_CELLS)]
         routines: dict[Any, Label] = {}
         flagged = None
-        for instruction in body:
+        for instruction in shorten(body):
             code += _encode(instruction, flagged, routines)
             low = all(is_constant(operand) or operand < 8 for operand in instruction.sources)
             flagged = instruction.target if instruction.op in _SETS_FLAGS and low else None
@@ -75,10 +76,8 @@ class Thumb(Machine):
 def _encode(instruction: Instruction, flagged: Register | None, routines: dict[Any, Label]) -> Code:
     target, sources, detail = instruction.target, instruction.sources, instruction.detail
     match instruction.op:
-        case "label":
-            return [detail]
-        case "jump":
-            return [encode.jump(detail)]
+        case "label" | "jump" | "move":
+            return plain(instruction, encode)
         case "branch":
             (left, right), (comparison, label) = sources, detail
             if is_constant(right) and right == 0 and left == flagged and comparison in _BY_FLAGS:
@@ -91,25 +90,17 @@ def _encode(instruction: Instruction, flagged: Register | None, routines: dict[A
         case "invoke":
             setup, shared = tile.prepare(detail)
             return [setup, encode.call(routines.setdefault(shared, Label()))]
-        case "move":
-            return [_move(target, sources[0])]
         case "load":
             return [_load(detail, target, *sources)]
         case "store":
             store = encode.store if is_constant(sources[2]) else encode.store_indexed
             return [store(ITEM_BYTES[detail], *sources)]
+        case "store many":
+            return [encode.store_many(*sources)]
         case "negate":
             return [encode.operate("negate", target, sources[0])]
     arithmetic = _with_constant if is_constant(sources[1]) else _with_register
     return [arithmetic(instruction.op, target, *sources)]
-
-
-def _move(target: int, source: int) -> bytes:
-    if isinstance(target, Cell):
-        return encode.store_cell(source, target)
-    if isinstance(source, Cell):
-        return encode.load_cell(target, source)
-    return encode.constant(target, source) if is_constant(source) else encode.move(target, source)
 
 
 def _load(typecode: str, target: int, base: int, offset: int) -> bytes:

@@ -4,7 +4,7 @@ Four byte weights take three multiplies and no masks. A word W of them is multip
 reversed, and shifted down by 16. The three 32-bit totals are mixtures of the four true sums; as those fit
 24 bits each, nothing is lost, and `_unmix` solves for them once all the inputs have gone by.
 
-Frozen bytes may lie at any address, and the M0+ faults on an unaligned word. So the loops start at the word
+Frozen bytes may lie at any address, and the M0+ faults on an unaligned word. So the loops start at the
 boundary below the weights, and write their sums as many places early.
 """
 
@@ -25,7 +25,10 @@ COPIES = {Listed: 4, Run: 8}  # inputs in one trip of the loop
 
 def prepare(tile: Listed | Run) -> tuple[bytes, Listed | Run]:
     """What a caller runs first, and the routine that it then calls, which layers of any width share."""
-    return t.constant(VALUE, 4 * tile.outputs), replace(tile, outputs=0)
+    # Where rows are whole 8-byte lines of the flash cache, starting at a line saves half the misses.
+    boundary = 8 if -tile.outputs % 8 < 4 else 4
+    setup = t.constant(VALUE, 4 * tile.outputs) + (b"" if tile.wide else t.constant(PRODUCT, boundary - 1))
+    return setup, replace(tile, outputs=0)
 
 
 def routine(tile: Listed | Run) -> Code:
@@ -45,9 +48,8 @@ def routine(tile: Listed | Run) -> Code:
 
 
 def _align() -> bytes:
-    skew = t.shift("<<", PRODUCT, WEIGHTS, 30) + t.shift(">>>", PRODUCT, PRODUCT, 30)
-    back = t.subtract(WEIGHTS, WEIGHTS, PRODUCT)
-    return skew + back + t.shift("<<", PRODUCT, PRODUCT, 2) + t.subtract(WORD, WORD, PRODUCT)
+    back = t.operate("&", PRODUCT, WEIGHTS) + t.subtract(WEIGHTS, WEIGHTS, PRODUCT)
+    return back + t.shift("<<", PRODUCT, PRODUCT, 2) + t.subtract(WORD, WORD, PRODUCT)
 
 
 def _seeds() -> bytes:

@@ -6,7 +6,6 @@ from midge.compiler.assemble import Code, Label
 from midge.compiler.machine import (
     PARAMETER_CELLS,
     RESULT_CELL,
-    Cell,
     Foreign,
     Instruction,
     Listed,
@@ -14,16 +13,15 @@ from midge.compiler.machine import (
     Register,
     Run,
     is_constant,
+    plain,
 )
 from midge.compiler.tree import COMPARISONS
 from midge.compiler.xtensa import encode, listed, run
 from midge.compiler.xtensa.shorten import shorten
 from midge.planner.program import ITEM_BYTES
 
-_PARAMETERS, _ARGUMENTS = (
-    range(2, 6),
-    range(10, 15),
-)  # one window's view of the same registers, and its caller's
+# One window's view of the same registers, and its caller's.
+_PARAMETERS, _ARGUMENTS = range(2, 6), range(10, 15)
 
 
 class Xtensa(Machine):
@@ -69,10 +67,8 @@ def _listed(tile: Listed | Run, routines: dict[Any, Label]) -> Label:
 def _encode(instruction: Instruction, routines: dict[Any, Label]) -> Code:
     target, sources, detail = instruction.target, instruction.sources, instruction.detail
     match instruction.op:
-        case "label":
-            return [detail]
-        case "jump":
-            return [encode.jump(detail)]
+        case "label" | "jump" | "move":
+            return plain(instruction, encode)
         case "branch":
             branch = encode.branch_constant if is_constant(sources[1]) else encode.branch
             return [branch(detail[0], sources[0], sources[1], detail[1])]
@@ -83,8 +79,6 @@ def _encode(instruction: Instruction, routines: dict[Any, Label]) -> Code:
             if isinstance(detail, Foreign):
                 return [*arguments, encode.call_register(_ARGUMENTS[3]), encode.move(target, _ARGUMENTS[0])]
             return [*arguments, encode.call(routines.setdefault(detail, Label()), windowed=True)]
-        case "move":
-            return [_move(target, sources[0])]
         case "load":
             return [encode.load(detail, target, *sources)]
         case "store":
@@ -95,14 +89,6 @@ def _encode(instruction: Instruction, routines: dict[Any, Label]) -> Code:
             return [encode.negate(target, sources[0])]
     arithmetic = _with_constant if is_constant(sources[1]) else encode.operate
     return [arithmetic(instruction.op, target, *sources)]
-
-
-def _move(target: int, source: int) -> bytes:
-    if isinstance(target, Cell):
-        return encode.store_cell(source, target)
-    if isinstance(source, Cell):
-        return encode.load_cell(target, source)
-    return encode.constant(target, source) if is_constant(source) else encode.move(target, source)
 
 
 def _with_constant(op: str, target: int, left: int, value: int) -> bytes:

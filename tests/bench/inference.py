@@ -1,0 +1,155 @@
+"""One call from a MicroPython loop on each emulated chip, on real inputs, beside the peers."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import midge
+import tasks
+from midge.boards import board
+from midge.exporter import build_module
+from rig import bare, measure, rp2040, rv32
+
+SETUP = "import m; model = m.load()"
+MLPERF = ("ad01_int8", "kws_int8", "resnet_int8", "vww_int8")
+# On the RP2040, in cycles: emlearn from MicroPython, and the fastest C with no interpreter. See docs/benchmarks.md.
+PEERS = {
+    "XOR 2-3-1": (6_520, 1_023),
+    "sine 1-16-16-1": (33_397, 6_691),
+    "digits 64-32-10": (60_461, 24_563),
+    "MNIST 784-32-10": (247_532, 200_104),
+    "MNIST, no zero pixel": (247_532, 200_104),
+    "2-D CNN": (None, 769_406),
+    "1-D CNN": (None, 1_774_113),
+    "mnist_cnn_int8": (2_050_000, None),
+    "ad01_int8": (None, 2_285_947),
+    "kws_int8": (None, 27_797_061),
+    "resnet_int8": (None, 97_400_000),
+    "vww_int8": (None, 75_695_428),
+    "person_detect": (None, None),
+}
+CMSIS_NN_ON_RV32 = {
+    "digits 64-32-10": 14_735,
+    "MNIST 784-32-10": 141_456,
+    "MNIST, no zero pixel": 141_456,
+    "kws_int8": 16_242_629,
+}
+TRACED_MACS = (
+    3_000_000  # QEMU logs every Xtensa instruction, so only so many MACs' worth of inputs are counted
+)
+
+
+@dataclass
+class Case:
+    name: str
+    model: midge.Model
+    inputs: np.ndarray
+
+    @property
+    def call(self):
+        return "model.classify(x)" if self.model.labels else "model.predict(x)"
+
+    def files(self, architecture):
+        return {"m.mpy": build_module(self.model, architecture, "m").mpy}
+
+    def cost(self, machine, architecture, **options):
+        return measure(
+            machine, SETUP, self.call, self.inputs, self.files(architecture), timeout=900, **options
+        )
+
+    def xtensa(self):
+        return bare.instructions(
+            self.model, "xtensawin", spread(self.inputs, TRACED_MACS // self.model.graph.macs)
+        )
+
+
+def spread(rows, most):
+    return rows[np.linspace(0, len(rows) - 1, min(max(most, 1), len(rows))).astype(int)]
+
+
+def trained():
+    networks = [tasks.xor, tasks.sine, tasks.digits, tasks.mnist, tasks.mnist, tasks.cnn_2d]
+    networks += [tasks.cnn_1d] if os.environ.get("MIDGE_DATA") else []
+    for name, task in zip(PEERS, networks, strict=False):
+        model, x, _ = task()
+        if "no zero" in name:
+            x = np.random.default_rng(0).integers(1, 256, (32, x.shape[1]), np.uint8)
+        yield Case(name, model, spread(x, 1000))
+
+
+def imported():
+    if not os.environ.get("MIDGE_DATA"):
+        return
+    folder = Path(os.environ["MIDGE_DATA"], "models")
+    for name in PEERS:
+        for path in folder.glob(f"*/{name}.tflite"):
+            x = np.load(folder / "inputs" / f"{name}.npy")
+            yield Case(name, midge.import_model(path), x.reshape(len(x), -1))
+
+
+def heap_kept(files, setup=SETUP, **options):
+    script = (
+        f"import gc\ngc.collect()\nwas = gc.mem_alloc()\n{setup}\ngc.collect()\nprint(gc.mem_alloc() - was)"
+    )
+    return int(rp2040.run(script, files, **options))
+
+
+def frozen(case, loads):
+    """For each way to load it from a firmware image: cycles without and with the flash cache, and heap."""
+    with TemporaryDirectory() as folder:
+        where = {"board": "RPI_PICO", "micropython": rp2040.tree(), "output": Path(folder, "image.uf2")}
+        image = midge.firmware(case.model, name="m", **where)
+        for load in loads:
+            arguments = rp2040, f"import m; model = m.{load}", case.call, case.inputs
+            costs = [measure(*arguments, firmware=image, flash_cache=cache) for cache in (False, True)]
+            yield f"{case.name}, frozen, `{load}`", *costs, heap_kept({}, arguments[1], firmware=image)
+
+
+def row(*cells):
+    text = [cell if isinstance(cell, str) else "" if cell is None else f"{cell:,.0f}" for cell in cells]
+    print(f"| {' | '.join(text)} |", flush=True)
+
+
+def header(*titles):
+    print()
+    row(*titles)
+    print("|---" * len(titles) + "|")
+
+
+def on_rp2040(cases):
+    header(
+        "RP2040, cycles", "MACs", "No wait states", "Flash cache", "Heap", "emlearn", "Best C", "Gain on C"
+    )
+    gains = {}
+    for case in cases:
+        emlearn, best = PEERS[case.name]
+        results = []
+        if build_module(case.model, "armv6m").fit(board("RPI_PICO")) == "fits":
+            costs = [case.cost(rp2040, "armv6m", flash_cache=cache) for cache in (False, True)]
+            results.append((case.name, *costs, heap_kept(case.files("armv6m"))))
+        if case.name in ("ad01_int8", "MNIST 784-32-10"):
+            results += frozen(case, ["load()", "load(in_ram=False)"])
+        for name, ideal, cached, heap in results:
+            gain = f"{best / cached:.1f}x ({best / ideal:.1f}x)" if best else ""
+            row(name, case.model.graph.macs, ideal, cached, heap, emlearn, best, gain)
+        if case.name in MLPERF:
+            gains[case.name] = best / results[0][2], best / results[0][1]
+    if gains:
+        cached, ideal = map(geometric_mean, zip(*gains.values(), strict=True))
+        row("MLPerf Tiny, geometric mean", *[None] * 6, f"{cached:.1f}x ({ideal:.1f}x)")
+
+
+def main():
+    cases = [*trained(), *imported()]
+    on_rp2040(cases)
+    header("Instructions", "RV32", "Xtensa", "CMSIS-NN on RV32")
+    for case in cases:
+        row(case.name, case.cost(rv32, "rv32imc"), case.xtensa(), CMSIS_NN_ON_RV32.get(case.name))
+
+
+if __name__ == "__main__":
+    main()
