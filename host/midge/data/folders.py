@@ -14,7 +14,7 @@ from midge.errors import MidgeError
 SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat", ".npy", ".wav")
 SPLITS = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
 
-_CLUTTER = re.compile(r"\..*|~\$.*|__MACOSX|(?i:thumbs\.db|desktop\.ini|(?:readme|licen[cs]e)(?:\..*)?)")
+CLUTTER = re.compile(r"\..*|~\$.*|__MACOSX|(?i:thumbs\.db|desktop\.ini|(?:readme|licen[cs]e)(?:\..*)?)")
 
 
 def labelled_files(root: Path, notes: list[str]) -> list[tuple[Path, str]]:
@@ -54,7 +54,7 @@ def labelled_files(root: Path, notes: list[str]) -> list[tuple[Path, str]]:
 def _walk(folder: Path, depth: int) -> Iterator[Path]:
     limits.check_limit(folder, depth, limits.MAX_FOLDER_DEPTH, "levels of folders above it")
     for path in sorted(folder.iterdir()):
-        if _CLUTTER.fullmatch(path.name):
+        if CLUTTER.fullmatch(path.name):
             continue
         if path.is_dir():
             yield from _walk(path, depth + 1)

@@ -1,5 +1,6 @@
 # Runs on the board: calls the user's sample() on time, and prints what it gives. See recording/packets.py.
 # mypy: ignore-errors
+# ruff: noqa: UP031
 import gc
 import io
 import sys
@@ -8,6 +9,7 @@ from binascii import b2a_base64, crc32
 from struct import pack, pack_into
 from time import sleep_us, ticks_add, ticks_diff, ticks_us
 
+HEAD, SAMPLES = 17, 83  # a packet of samples starts with b"S" and four words
 sampler = {"__name__": "sampler"}
 write = getattr(sys.stdout, "buffer", sys.stdout).write
 
@@ -38,7 +40,7 @@ def layout(x):
         return "raw", len(x), len(bytes(x))
     if isinstance(x, array) and repr(x[:0])[7] in "bBhHf":
         return repr(x[:0])[7], len(x), len(bytes(x))
-    if isinstance(x, (int, float)):
+    if isinstance(x, (int, float, bool)):
         return "number", 1, 4
     if isinstance(x, (tuple, list, array)):
         return "sequence", len(x), 4 * len(x)
@@ -57,7 +59,7 @@ def stream(period, stale, most_calls, most_bytes, hold):
             gc.collect()
             take(sampler["sample"], period, most_calls, most_bytes, hold, send)
         except (EOFError, StopIteration):
-            pass
+            send(line(b"Z"))
         for text in held:
             write(text)
     except (Exception, SystemExit) as error:
@@ -69,20 +71,18 @@ def take(sample, period, most_calls, most_bytes, hold, send):
     x = sample()
     kind, length, size = layout(x)
     send(line(("L%s %d" % (kind, size)).encode()))
-    end = 17 + size * max(1, min(most_calls, most_bytes // max(size, 1)))
+    end = HEAD + size * max(1, min(most_calls, most_bytes // max(size, 1)))
     packet = bytearray(end)
     number, sequence = kind == "number", kind == "sequence"
     form = "<%df" % length if number or sequence else "%ds" % size
     whole, fraction = period >> 10, period & 1023
-    at, calls, late, sending, carry = 17, 0, 0, 0, 0
+    at, calls, late, sending, carry = HEAD, 0, 0, 0, 0
     due = ticks_us()
     try:
         while True:
-            if number:
-                pack_into(form, packet, at, x)
-            elif len(x) != length:
+            if not number and len(x) != length:
                 raise ValueError("sample() returned a length of %d, and then of %d" % (length, len(x)))
-            elif sequence:
+            if sequence:
                 pack_into(form, packet, at, *x)
             else:
                 pack_into(form, packet, at, x)
@@ -90,8 +90,8 @@ def take(sample, period, most_calls, most_bytes, hold, send):
             calls += 1
             if at == end:
                 now = ticks_us()
-                pack_into("<B4I", packet, 0, 83, calls, now & 0x3FFFFFFF, late, sending)
-                at, late = 17, 0
+                pack_into("<B4I", packet, 0, SAMPLES, calls, now & 0x3FFFFFFF, late, sending)
+                at, late = HEAD, 0
                 send(line(packet))
                 sending = ticks_diff(ticks_us(), now)
             if calls == hold:
@@ -108,6 +108,6 @@ def take(sample, period, most_calls, most_bytes, hold, send):
                     late += 1
             x = sample()
     finally:
-        if at > 17:
-            pack_into("<B4I", packet, 0, 83, calls, ticks_us() & 0x3FFFFFFF, late, sending)
+        if at > HEAD:
+            pack_into("<B4I", packet, 0, SAMPLES, calls, ticks_us() & 0x3FFFFFFF, late, sending)
             send(line(packet[:at]))

@@ -37,6 +37,8 @@ class Clock:
         self._calls = self._ticks = self._overflowed = 0
         self._caught_up = 0.0  # the lag when the sensor's buffer is empty
         self._judged = 0.0
+        self._earlier_rate = sampler.rate
+        self._unbroken = 0  # packets since the buffer had time to empty after an overflow
 
     def hear(self, packet: Samples, calls: int) -> Loss:
         """What was lost since the last packet. This one holds `calls` calls."""
@@ -50,18 +52,22 @@ class Clock:
         if sampler.live and sampler.block > 1:
             # A full buffer drops samples and says nothing, so reckon how many must be waiting in it.
             self._caught_up = min(lag, self._caught_up + DRIFT * (seconds - last.seconds)) if last else lag
-            on_board = max(round((lag - self._caught_up) * sampler.rate) - sampler.buffer, 0)
+            waiting = sampler.block + round((lag - self._caught_up) * sampler.rate)
+            on_board = max(waiting - sampler.buffer, 0)
             self._overflowed += on_board
             lag -= on_board / sampler.rate
+            if on_board:  # That count is a guess, so no rate is measured across it.
+                self._earlier_rate, self._unbroken = self.rate, -2 * sampler.buffer // sampler.block
+        self._unbroken += 1
         self._stamps.append(_Stamp(seconds, delivered, lag, packet.sending / 1e6))
         return Loss(on_link, on_board)
 
     @property
     def rate(self) -> float:
         """Samples a second. Delays only ever add to the lag, so its least in each half gives the drift."""
-        half = len(self._stamps) // 2
+        half = min(self._unbroken, len(self._stamps)) // 2
         if not self._sampler.live or half < 3:
-            return self._sampler.rate
+            return self._earlier_rate
         stamps = list(self._stamps)[-2 * half :]
         drift = min(stamp.lag for stamp in stamps[half:]) - min(stamp.lag for stamp in stamps[:half])
         due = np.array([stamp.seconds - stamp.lag for stamp in stamps])

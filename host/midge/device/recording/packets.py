@@ -42,7 +42,11 @@ class Printed:
     text: str
 
 
-Packet = Layout | Samples | Failure | Printed
+class End:
+    """The sampler has no more."""
+
+
+Packet = Layout | Samples | Failure | Printed | End
 
 
 class Reader:
@@ -74,6 +78,8 @@ def _decode(text: bytearray) -> Packet | None:
     if kind == b"L":
         name, size = body.decode().split()
         return Layout(name, int(size))
+    if kind == b"Z":
+        return End()
     if kind == b"E":
         return Failure(body.decode(errors="replace"))
     calls, ticks, late, sending = _HEAD.unpack_from(body)

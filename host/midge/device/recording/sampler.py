@@ -18,9 +18,10 @@ from midge.errors import MidgeError
 MAX_SOURCE_BYTES = 4 << 20
 MAX_CALL_BYTES = 1 << 16
 MAX_CHANNELS = 1024
+SOUND_RATE = 4000
 SLOWEST, FASTEST = 0.01, 200_000
 
-_FORMAT = re.compile(r"[<>!]?(?:\d{0,4}[bBhHiIlLfx]){1,64}")
+_FORMAT = re.compile(r"[<>](?:\d{0,4}[bBhHx]){1,64}")  # what a stream on the device takes
 _COLUMN = re.compile(r"[^\W\d][^,;|\"#:=\x00-\x1f]{0,63}")  # a letter first, so that it is never a formula
 
 
@@ -40,8 +41,8 @@ _RULES = {
     "RATE": (is_rate, f"a number of samples a second, from {SLOWEST} to {FASTEST:,}"),
     "COLUMNS": (_is_names, 'a tuple of different names that start with a letter, such as ("x", "y", "z")'),
     "FORMAT": (
-        lambda value: isinstance(value, str) and _FORMAT.fullmatch(value) and value.strip("<>!x0123456789"),
-        'the struct format of one sample, such as ">3h"',
+        lambda value: isinstance(value, str) and _FORMAT.fullmatch(value) and value.strip("<>x0123456789"),
+        'the struct format of one sample, such as ">3h": < or >, then b, B, h, H, or x for a spare byte',
     ),
     "BLOCK": (lambda value: isinstance(value, int) and value > 0, "a whole number of samples"),
     "BUFFER": (lambda value: isinstance(value, int) and value > 0, "a whole number of samples"),
@@ -93,7 +94,7 @@ def load(connection: Connection, name: str, source: str, rate: float | None) -> 
         tuple(stated.get("COLUMNS", ())),
         stated.get("FORMAT"),
         block,
-        max(stated.get("BUFFER", 1), block),
+        max(stated.get("BUFFER", 0), 2 * block),
         bool(stated.get("LIVE", True)),
     )
 
@@ -136,7 +137,7 @@ class Decoder:
         if sampler.format:
             if layout.kind in ("number", "sequence"):
                 raise MidgeError(f"sample() in {name} returns numbers, not bytes: remove FORMAT")
-            form = sampler.format if sampler.format[0] in "<>!" else "<" + sampler.format
+            form = sampler.format
         else:
             code = layout.kind if len(layout.kind) == 1 else "f"
             form = f"<{len(sampler.columns) or max(layout.size // struct.calcsize(code) // block, 1)}{code}"
@@ -155,6 +156,7 @@ class Decoder:
             raise MidgeError(
                 f"sample() in {name} returns {channels:,} values: set BLOCK if they are a series"
             )
+        self.is_sound = sampler.rate >= SOUND_RATE and set(form) <= set("<>hx0123456789")
         self.columns = sampler.columns or tuple(map(unnamed, range(channels)))
 
     def __call__(self, payload: bytes) -> np.ndarray:

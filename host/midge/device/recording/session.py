@@ -1,11 +1,13 @@
 """One sitting: the board streams without a pause, and takes are cut from what arrives."""
 
+import signal
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from math import ceil
+from threading import current_thread, main_thread
 
 import numpy as np
 
@@ -51,6 +53,22 @@ class _Finished(Exception):
     pass
 
 
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put Ctrl-C off, so that it cannot land between the cutting of a take and its saving."""
+    if current_thread() is not main_thread():
+        yield
+        return
+    pressed = []
+    usual = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if pressed:
+        signal.raise_signal(signal.SIGINT)
+
+
 class Session:
     def __init__(self, sampler: Sampler, plan: Plan, keeper: Keeper, say: Say, show: Show) -> None:
         self._sampler, self._plan, self._keeper, self._say, self._show = sampler, plan, keeper, say, show
@@ -72,32 +90,30 @@ class Session:
         """Record until there are enough takes or the sampler ends. Whatever stops it, keep what came."""
         try:
             with suppress(_Finished):
-                if self._plan.buffered:
-                    self._run_buffered(connection)
-                else:
-                    self._stream(connection, 0)
-                self._say(f"{self._sampler.name} has no more samples")
+                while self._plan.buffered:
+                    self._take_buffered(connection)
+                self._stream(connection, 0)
         finally:
-            self._keep_unfinished()
+            if self._keeper.usable < self._plan.takes:
+                with _uninterrupted():
+                    self._keep_unfinished()
 
-    def _run_buffered(self, connection: Connection) -> None:
-        while True:
-            for left in range(ceil(self._plan.countdown), 0, -1):
-                self._tell(f"in {left}", None)
-                time.sleep(min(1, self._plan.countdown - left + 1))
-            self._tell("recording", None)
-            self._begin()
-            before = len(self._keeper.saved)
-            self._stream(connection, ceil(self._plan.length / self._sampler.block))
-            if len(self._keeper.saved) == before:
-                if not self._is_holed():
-                    return
-                self._judge(self._cutter.unfinished(), is_whole=False)  # type: ignore[arg-type]
-            self._cutter = cutting.Timed(self._plan.length, 0, self._sampler.rate)
-
-    def _is_holed(self) -> bool:
+    def _take_buffered(self, connection: Connection) -> None:
+        for left in range(ceil(self._plan.countdown), 0, -1):
+            self._tell(f"in {left}", None)
+            time.sleep(min(1, self._plan.countdown - left + 1))
+        self._tell("recording", None)
+        self._begin()
+        before = len(self._keeper.saved)
+        self._stream(connection, ceil(self._plan.length / self._sampler.block))
         rows = self._cutter.unfinished()
-        return rows is not None and any(cutting.loss(rows))
+        self._cutter = cutting.Timed(self._plan.length, 0, self._sampler.rate)
+        if len(self._keeper.saved) == before:
+            if rows is None:
+                raise ConnectionLost("every packet of that take was damaged: try another cable")
+            if self._plan.length - len(rows) > sum(cutting.loss(rows)):  # its last packets
+                rows[-1, -cutting.LOSSES :] += Loss(self._plan.length - len(rows) - sum(cutting.loss(rows)))
+            self._judge(rows)
 
     def _stream(self, connection: Connection, hold: int) -> None:
         sampler = self._sampler
@@ -111,15 +127,20 @@ class Session:
                 stale = ceil(sampler.buffer / sampler.block)
         silence = SILENT_SECONDS + 2 * (hold + stale + 1) / calls_a_second
         connection.run(
-            f"stream({period}, {stale}, {most_calls}, {most_bytes}, {hold})", None and silence, self._hear
+            f"stream({period}, {stale}, {most_calls}, {most_bytes}, {hold})", silence * 100, self._hear
         )
 
     def _hear(self, received: bytes) -> None:
         for packet in self._reader.read(received):
             if isinstance(packet, packets.Samples):
-                self._take_in(packet)
+                with _uninterrupted():
+                    self._take_in(packet)
+            elif isinstance(packet, packets.End):
+                self._say(f"{self._sampler.name} has no more samples")
+                raise _Finished
             elif isinstance(packet, packets.Layout):
                 self._decoder = Decoder(self._sampler, packet)
+                self._keeper.format = self._keeper.format or ("wav" if self._decoder.is_sound else "csv")
                 if self._plan.length * len(self._decoder.columns) > MAX_TAKE_VALUES:
                     raise MidgeError(f"a take holds at most {MAX_TAKE_VALUES:,} values: lower --seconds")
             elif isinstance(packet, packets.Failure):
@@ -165,9 +186,9 @@ class Session:
         take = f"{self._keeper.shelf.label} {self._keeper.usable + 1} of {self._plan.takes}"
         self._show(Status(f"{take}: {prompt}", level, self._trigger))
 
-    def _judge(self, rows: np.ndarray, is_whole: bool = True) -> None:
+    def _judge(self, rows: np.ndarray) -> None:
         complaint = self._wrong_rate()
-        is_spoilt = bool(complaint) or is_damaged(rows) or not is_whole
+        is_spoilt = bool(complaint) or is_damaged(rows)
         self._keep(rows, "damaged" if is_spoilt else None)
         if complaint:
             raise complaint
@@ -183,7 +204,6 @@ class Session:
                 f"{MOST_RETRIES} takes in a row were damaged; the last {describe(loss)}: {remedy}"
             )
         if self._keeper.usable == self._plan.takes:
-            self._cutter = cutting.Timed(1, 0, 1)  # so that nothing is left unfinished
             raise _Finished
 
     def _wrong_rate(self) -> MidgeError | None:

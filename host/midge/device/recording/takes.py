@@ -11,7 +11,6 @@ from midge.device.recording import cutting, store
 from midge.device.recording.clock import Loss
 
 MOST_LOST = 0.02  # of a take that is fit to train on
-SOUND_RATE = 4000
 _CAUSES = ("damaged on the cable", "not read in time", "not a finite number")
 
 
@@ -45,8 +44,7 @@ class Keeper:
     def keep(self, rows: np.ndarray, rate: float, columns: tuple[str, ...], flaw: str | None = None) -> None:
         """A take with a `flaw` gets it as a second suffix."""
         samples, loss, rate = cutting.channels(rows), cutting.loss(rows), float(f"{rate:.4g}")
-        is_sound = self.format == "wav" or (self.format is None and rate >= SOUND_RATE)
-        if is_sound and store.fits_wav(samples):
+        if self.format == "wav":
             content, suffix = store.as_wav(samples, rate), ".wav"
         else:
             content, suffix = store.as_csv(samples, rate, columns, sum(loss)), ".csv"

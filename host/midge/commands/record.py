@@ -1,0 +1,88 @@
+"""Record labelled takes from a sensor on a board."""
+
+import os
+from math import inf
+from pathlib import Path
+
+from midge.data.notes import counted
+from midge.device import ConnectionLost, connect
+from midge.device.connection import Say, quiet
+from midge.device.recording import sampler as samplers
+from midge.device.recording.session import Plan, Session, Show
+from midge.device.recording.store import Shelf
+from midge.device.recording.takes import Keeper, SavedTake
+from midge.errors import MidgeError
+
+MAX_SECONDS, MAX_MOTION_SECONDS = 86_400, 30
+
+
+def record(
+    sampler: str | os.PathLike[str],
+    label: str,
+    output: str | os.PathLike[str] = "recordings",
+    *,
+    port: str | None = None,
+    takes: int = 1,
+    seconds: float | None = None,
+    countdown: float | None = None,
+    trigger: float | str | None = None,
+    rate: float | None = None,
+    format: str | None = None,
+    buffered: bool = False,
+    note: Say | None = None,
+    show: Show | None = None,
+) -> list[SavedTake]:
+    """Run the function sample() of the file `sampler` on a board, and save takes in `output`/`label`.
+
+    With a `trigger`, in raw units or "auto", each take is centred on a motion. `note` is told of each
+    file, and `show` of the prompt and the level, many times a second. Takes are saved as they end.
+    """
+    _check(takes, seconds, countdown, trigger, rate, format, buffered)
+    path, say = Path(sampler), note or quiet
+    keeper = Keeper(Shelf(Path(output), str(label)), format, say)
+    source = samplers.read_source(path)
+    with connect(port) as board:
+        loaded = samplers.load(board, str(path), source, rate)
+        if seconds is None:
+            seconds = 1 if loaded.rate >= samplers.SOUND_RATE else 2
+        if countdown is None:
+            countdown = 3 if loaded.live else 0
+        plan = Plan(takes, round(seconds * loaded.rate), countdown, trigger, buffered)
+        if plan.length < 2:
+            raise MidgeError(f"{seconds:g} s at {loaded.rate:g} Hz is under two samples: raise --seconds")
+        keeper.shelf.prepare()
+        try:
+            Session(loaded, plan, keeper, say, show or quiet).run(board)
+        except ConnectionLost as error:
+            kept = f"; kept {counted(len(keeper.saved), 'take')} in {keeper.shelf.folder}"
+            raise ConnectionLost(f"{error}{kept if keeper.saved else ''}") from error
+    if not keeper.usable:
+        cause = "" if trigger is None else ": lower --trigger, and start from rest"
+        raise MidgeError(f"{path} ran out of samples before a whole take{cause}")
+    return keeper.saved
+
+
+def _check(
+    takes: int,
+    seconds: float | None,
+    countdown: float | None,
+    trigger: float | str | None,
+    rate: float | None,
+    format: str | None,
+    buffered: bool,
+) -> None:
+    longest = MAX_SECONDS if trigger is None else MAX_MOTION_SECONDS
+    if not isinstance(takes, int) or takes < 1:
+        raise MidgeError("--takes must be a whole number, 1 or more")
+    if seconds is not None and not 0 < seconds <= longest:
+        raise MidgeError(f"--seconds must be above 0, and at most {longest:,}")
+    if countdown is not None and not 0 <= countdown <= MAX_SECONDS:
+        raise MidgeError(f"--countdown must be 0 to {MAX_SECONDS:,} seconds")
+    if trigger not in (None, "auto") and not (isinstance(trigger, int | float) and 0 < trigger < inf):
+        raise MidgeError("--trigger must be auto, or a swing above 0 in the sensor's units")
+    if rate is not None and not samplers.is_rate(rate):
+        raise MidgeError(f"--rate must be {samplers.SLOWEST} to {samplers.FASTEST:,} samples a second")
+    if format not in (None, "csv", "wav"):
+        raise MidgeError("--format must be csv or wav")
+    if buffered and trigger is not None:
+        raise MidgeError("a --buffered take is sent only once it ends, so it cannot start on --trigger")
