@@ -4,20 +4,8 @@ import pytest
 
 from midge.cli import main
 from midge.device import ports
+from record.samplers import VIRTUAL_TIME
 from rig import unix
-
-# A clock that moves only when the program sleeps, so that a busy computer changes nothing. It soon wraps.
-VIRTUAL_TIME = """
-PERIOD = 1 << 30
-now = PERIOD - 700_000
-def ticks_us(): return now % PERIOD
-def ticks_add(a, b): return (a + b) % PERIOD
-def ticks_diff(a, b): return (a - b + PERIOD // 2) % PERIOD - PERIOD // 2
-def sleep_us(us):
-    global now
-    now += max(int(us), 0)
-def sleep_ms(ms): sleep_us(1000 * ms)
-"""
 
 
 @pytest.fixture(autouse=True)

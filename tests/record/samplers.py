@@ -6,6 +6,19 @@ import numpy as np
 
 EXAMPLES = Path(__file__).parents[2] / "firmware/examples"
 
+# A clock that moves only when the program sleeps, so that a busy computer changes nothing. It soon wraps.
+VIRTUAL_TIME = """
+PERIOD = 1 << 30
+now = PERIOD - 700_000
+def ticks_us(): return now % PERIOD
+def ticks_add(a, b): return (a + b) % PERIOD
+def ticks_diff(a, b): return (a - b + PERIOD // 2) % PERIOD - PERIOD // 2
+def sleep_us(us):
+    global now
+    now += max(int(us), 0)
+def sleep_ms(ms): sleep_us(1000 * ms)
+"""
+
 
 def counter(result="n", also="pass", **constants):
     """Its sample() counts `n` from 1, runs the statement `also`, and returns `result`."""
