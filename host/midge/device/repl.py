@@ -88,13 +88,13 @@ class ReplConnection(Connection):
 
     def _interrupt(self, heard: bytearray) -> bool:
         """Reach the raw REPL, even if the board is still booting or its program catches Ctrl-C."""
-        deadline, interrupts = time.monotonic() + ANSWER_SECONDS, 1
-        while time.monotonic() < deadline:
-            self._transport.serial.write(_INTERRUPT * interrupts + _ENTER_RAW)
-            if self._read_until(_RAW_BANNER, 0.5, heard.extend):
-                return True
+        start = time.monotonic()
+        while (waited := time.monotonic() - start) < ANSWER_SECONDS:
             # A loop with a bare `except` ends only if one interrupt lands while it handles another.
-            interrupts = min(interrupts * 16, 256)
+            interrupts, pause = (1, 0.5) if waited < 2 else (200, 0.04)
+            self._transport.serial.write(_INTERRUPT * interrupts + _ENTER_RAW)
+            if self._read_until(_RAW_BANNER, pause, heard.extend):
+                return True
         return False
 
     def _restart(self) -> None:
