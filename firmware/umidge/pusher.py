@@ -11,35 +11,35 @@ class Pusher:
     """`push` is the bound program, which takes a whole block. Any other amount goes a sample at a time."""
 
     def __init__(self, made: "Any", ring: array, state: array, block: int, format: str | None) -> None:
-        if format is None:
-            program, typecode, layout = made.push, made.typecode, array("i", (made.channels,))
-        else:
-            program, typecode, layout = (
-                made.push_bytes,
-                "B",
-                byte_layout(format, made.channels, made.typecode),
-            )
+        self.raw = format is not None
+        layout = array("i", (made.channels,)) if format is None else byte_layout(format, made)
+        program, typecode = (made.push_bytes, "B") if self.raw else (made.push, made.typecode)
         self.sample: list = [0] * layout[0]
         self.count = array("i", (block, block))
         self.inlet, one = made.inlet(typecode, block * layout[0]), made.inlet(typecode, layout[0])
-        self.push = made.bind(
-            program, (self.inlet,), (), (ring, state, self.count, layout), self.admit, None, None
-        )
-        self.push_one = made.bind(
-            program, (one,), (), (ring, state, array("i", (1, 1)), layout), one.fill, None, None
-        )
+        arrays = ring, state, self.count, layout
+        self.push = made.bind(program, (self.inlet,), (), arrays, self.admit, None, None)
+        arrays = ring, state, array("i", (1, 1)), layout
+        self.push_one = made.bind(program, (one,), (), arrays, one.fill, None, None)
 
-    def admit(self, x: array | float | None = None) -> None:
+    def admit(self, x: "Any" = None) -> None:
+        if x is None or x is self.inlet.values:
+            return self.inlet.fill()
+        if type(x) is bytes or type(x) is bytearray:
+            if self.inlet.typecode != "B":
+                raise ValueError("bytes need a format, as in stream(format='<h')")
+        elif self.raw and type(x) is not memoryview:
+            raise ValueError("a stream with a format takes bytes")
         if isinstance(x, int) or isinstance(x, float):
             self.check(1)
             self.sample[0] = x
             self.push_one(self.sample)
-        elif x is None or len(x) == self.inlet.size:
+        elif len(x) == self.inlet.size:
             return self.inlet.fill(x)
         else:
             self.check(len(x))
             self.push_each(x)
-        self.count[0] = 0
+        self.count[0] = 0  # nothing is left for the program
 
     def check(self, size: int) -> None:
         if size % len(self.sample):
@@ -55,9 +55,10 @@ class Pusher:
                 place = 0
 
 
-def byte_layout(format: str, channels: int, typecode: str) -> array:
+def byte_layout(format: str, made: "Any") -> array:
     """What `umidge.kernels.ring.unpack` needs to read one sample of a `struct` format."""
-    codes = {"f": "bBhH", "h": "bBh", "H": "BH"}.get(typecode, typecode)
+    # Only codes whose every value the ring can hold.
+    codes, channels = {"f": "bBhH", "h": "bBh", "H": "BH"}.get(made.typecode, made.typecode), made.channels
     fields = digits = ""
     for code in format[1:]:
         if code.isdigit():

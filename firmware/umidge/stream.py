@@ -1,6 +1,7 @@
 """Answers to a window that slides over a sensor's samples. Once a stream is made, it allocates nothing.
 
-The pusher, which may be a hard interrupt, and the reader share only the ring and its counters.
+The pusher, which may be a hard interrupt, and the reader share only the ring and its counters. Methods are short,
+since a frame of over 11 words would come from the heap.
 """
 
 from array import array
@@ -11,7 +12,7 @@ from umidge.model import _refuse
 from umidge.pusher import Pusher
 
 TYPE_CHECKING = False
-if TYPE_CHECKING:  # a board has no `typing`
+if TYPE_CHECKING:  # MicroPython has no `typing`
     from typing import Any
 
 
@@ -30,66 +31,54 @@ class Stream:
     ) -> None:
         window, stride = made.window, made.stride
         if hop is None:
-            hop = max((window + 2 * stride) // (4 * stride), 1) * stride
+            hop = min(max((window + 2 * stride) // (4 * stride), 1) * stride, window)
         if backlog is None:
-            backlog = max(hop, 2 * block, 16)
+            backlog = max(window // 4, 2 * block, 16)
         if not (0 < hop <= window and 0 < block <= backlog and smooth > 0):
             raise ValueError("hop is 1 to %d, block is 1 to backlog, and smooth is at least 1" % window)
-        if made.labels and threshold is not None and not 0 <= threshold <= 1:
-            raise ValueError("threshold is a probability, from 0 to 1")
         self.hop, self.scales = hop, made.scales
         self.label: str | None = None
         self.index: int | None = None
-        self._window, self._channels, self._smooth = window, made.channels, smooth
-        self._reused = 0 if hop % stride else max(made.frames - hop // stride, 0)
+        self._window, self._channels, self._stride = window, made.channels, stride
+        self._labels, self._least = _judgement(made, threshold)
 
-        threshold = made.threshold if threshold is None else threshold
-        self._labels = made.labels or (() if threshold is None else ("anomaly",))
-        if threshold is None:
-            self._least = -0x3FFFFFFF
-        elif made.labels:
-            self._least = _in_units(threshold, made.scales[0])
-        else:  # an anomaly lies strictly above its threshold
-            self._least = 1 - _in_units(-threshold, made.scales[0])
-
+        # Where windows share frames, the ring holds only the samples of a hop's new ones.
+        self._frames = made.frames if hop % stride == 0 and hop // stride < made.frames else 0
+        held = window - (self._frames * stride - hop if self._frames else 0)
         # One sample is always left free, or a full ring would look empty. Bytecode sees floats as halves.
-        capacity, floats = (window + backlog + 1) * made.channels, made.typecode == "f"
+        capacity, floats = (held + backlog + 1) * made.channels, made.typecode == "f"
         self._ring = Inlet("H" if floats else made.typecode, capacity << floats)
-        self._state = array("i", (0, capacity, 0, self._reused > 0, 0, 0, 0))
+        self._state = array("i", (0, capacity, 0, self._frames, 0, 0, 0))
         self._status = bytearray(1)
         self._latest = zeros("i", len(made.scales))
-        self.scores = self._latest if smooth == 1 else zeros("i", len(made.scales))
-        self._shares = zeros("i", smooth * len(made.scales) if smooth > 1 else 0)
-        self._oldest = -1
-        self._lost = 0
+        self._smoother = Smoother(self._latest, smooth) if smooth > 1 else None
+        self.scores = self._smoother.means if self._smoother else self._latest
 
-        history = zeros("H", made.frames * made.features if self._reused else 0)
+        history = zeros(*made.history) if self._frames else b""
         arrays = (b"\0", self._latest, self._status, self._state, history) + made.arrays
         self._run = self._bound(made, made.answer, (array("f"),), arrays)
         pusher = Pusher(made, self._ring.values, self._state, block, format)
         self.push, self.input = pusher.push, pusher.inlet.values
+        self.reset()
 
     def _bound(self, made: "Any", program: object, outlets: tuple, arrays: tuple) -> "Any":
         return made.bind(program, (self._ring,), outlets, arrays, self._ring.fill, _refuse, None)
 
     def update(self) -> bool:
         """Work out the next answer, if its samples have come."""
-        if self._waiting() < self._window:
-            return False
-        try:
-            self._answer()
-        finally:
-            self._drop(self.hop)
-        return True
+        while self._waiting() >= self._window - self._kept() * self._stride:
+            if self._advance():
+                return True
+        return False
 
     def reset(self) -> None:
         """Forget the samples so far, as after a pause."""
-        state = self._state
-        self._lost = state[LOST]
-        state[TAIL] = state[HEAD]
-        state[KEPT] = 0
-        self._oldest = -1
+        self._lost = self._state[LOST]
+        self._state[TAIL] = self._state[HEAD]
+        self._missing = self._frames  # of the first window
         self.label = self.index = None
+        if self._smoother:
+            self._smoother.oldest = -1
 
     @property
     def lost(self) -> int:
@@ -108,70 +97,86 @@ class Stream:
     score = confidence
 
     def _waiting(self) -> int:
-        state = self._state
-        head = state[HEAD]  # first: if nothing was lost by the next line, no gap lies before it
-        if state[LOST] != self._lost:
+        head = self._state[HEAD]  # first: if nothing was lost by the next line, no gap lies before it
+        if self._state[LOST] != self._lost:
             self.reset()
             return 0
-        return (head - state[TAIL]) % state[CAPACITY] // self._channels
+        return (head - self._state[TAIL]) % self._state[CAPACITY] // self._channels
 
     def _drop(self, samples: int) -> None:
-        state = self._state
-        state[TAIL] = (state[TAIL] + samples * self._channels) % state[CAPACITY]
+        self._state[TAIL] = (self._state[TAIL] + samples * self._channels) % self._state[CAPACITY]
 
-    def _answer(self) -> None:
+    def _kept(self) -> int:
+        """How many frames the next run keeps. Runs fill the first window a hop at a time, the odd part first."""
+        return self._frames and self._frames - 1 - (self._missing - 1) % (self.hop // self._stride)
+
+    def _advance(self) -> bool:
+        self._state[KEPT] = self._kept()
+        missing = max(self._missing - self._frames + self._state[KEPT], 0)
+        self._missing = self._frames  # in case a NaN or Ctrl-C stops the run
+        best = self._consume()
+        self._missing = missing
+        if not missing:
+            self._judge(best)
+        return not missing
+
+    def _consume(self) -> int:
         try:
-            best = self._run()
-        except BaseException:
-            self._state[KEPT] = 0
-            raise
-        self._state[KEPT] = self._reused
-        if self._smooth > 1:
-            best = self._smoothed()
+            return self._run()
+        finally:
+            self._drop((self._frames - self._state[KEPT]) * self._stride or self.hop)
+
+    def _judge(self, best: int) -> None:
+        if self._smoother:
+            best = self._smoother.add()
         if best < len(self._labels) and self.scores[best] >= self._least:
             self.index = best  # one at a time: a tuple would allocate
             self.label = self._labels[best]
         else:
             self.index = self.label = None
 
-    def _smoothed(self) -> int:
-        """Keep `scores` the mean of the last few answers. The first stands in for those before it."""
-        if self._oldest < 0:
-            for slot in range(self._smooth):
-                self._replace(slot)
-        else:
-            self._replace(self._oldest)
-        self._oldest = (self._oldest + 1) % self._smooth
+
+class Smoother:
+    """The means of the last few scores. The first scores stand in for those before them."""
+
+    def __init__(self, latest: array, count: int) -> None:
+        self.latest, self.count, self.oldest = latest, count, -1
+        self.means = zeros("i", len(latest))
+        self.shares = zeros("i", count * len(latest))  # divided already, since a sum could overflow
+
+    def add(self) -> int:
+        """Take in the latest scores, and return the index of the largest mean."""
+        for slot in range(max(self.oldest, 0), self.oldest + 1 or self.count):
+            self.replace(slot)
+        self.oldest = (self.oldest + 1) % self.count
         best = 0
-        for index in range(len(self.scores)):
-            if self.scores[index] > self.scores[best]:
+        for index in range(len(self.means)):
+            if self.means[index] > self.means[best]:
                 best = index
         return best
 
-    def _replace(self, slot: int) -> None:
-        for index in range(len(self.scores)):
-            at = index * self._smooth + slot
-            self.scores[index] -= self._shares[at]
-            self._shares[at] = self._latest[index] // self._smooth
-            self.scores[index] += self._shares[at]
+    def replace(self, at: int) -> None:
+        for index in range(len(self.means)):
+            self.means[index] -= self.shares[at]
+            self.shares[at] = self.latest[index] // self.count
+            self.means[index] += self.shares[at]
+            at += self.count
 
 
 class Gestures(Stream):
     """One answer for each burst of motion, to the window that is centred on it. Places count from TAIL."""
 
-    def __init__(
-        self, made: "Any", trigger: float, hop: None = None, smooth: int = 1, **options: "Any"
-    ) -> None:
-        if hop is not None or smooth != 1 or not trigger > 0:
+    _pending: bool  # whether a gesture has begun, and is not yet answered
+
+    def __init__(self, made: "Any", trigger: float, **options: "Any") -> None:
+        if "hop" in options or "smooth" in options or not trigger > 0:
             raise ValueError("trigger is above 0, and leaves no use for hop or smooth")
-        Stream.__init__(self, made, **options)
-        self._reused = 0
+        Stream.__init__(self, made, made.window, **options)
         self._swing = self._bound(made, made.swing, (), (self._state,))
         self._span, self._unit = made.span, made.unit
         self._trigger = _in_units(trigger, made.unit)
         self._rest = self._quiet = max(made.window // 4, 1)
-        self._moved = self._watched = self._start = self._end = 0
-        self._pending = False
+        self._moved = self._start = self._end = 0
 
     def update(self) -> bool:
         while not self._pending or self._quiet < self._rest and self._watched + self._span <= self._window:
@@ -182,7 +187,7 @@ class Gestures(Stream):
             return False
         self._pending = False
         try:
-            self._answer()
+            self._judge(self._run())
         finally:
             self._centre()
         return True
@@ -230,6 +235,18 @@ def open_stream(made: "Any", trigger: float | None = None, **options: "Any") -> 
     if trigger is True and made.trigger is None:
         raise ValueError("training found no rest to set a trigger by: give a number")
     return Gestures(made, made.trigger if trigger is True else trigger, **options)
+
+
+def _judgement(made: "Any", threshold: float | None) -> tuple:
+    """The labels, and the least score that earns one."""
+    if made.labels:
+        if not 0 <= (threshold or 0) <= 1:
+            raise ValueError("threshold is a probability, from 0 to 1")
+        return made.labels, _in_units(threshold, made.scales[0]) if threshold else -0x3FFFFFFF
+    threshold = made.threshold if threshold is None else threshold
+    if threshold is None:
+        return (), 0
+    return ("anomaly",), 1 - _in_units(-threshold, made.scales[0])  # strictly above
 
 
 def _in_units(value: float, unit: float) -> int:

@@ -8,9 +8,12 @@ import pytest
 from answers import as_written, on_micropython, simulated
 from feature_graphs import random_feature_model
 from graphs import random_model
+from midge.exporter import build_module
 from midge.model import load
+from midge.planner.stream import plan_stream
 from midge.quantiser import prune
 from replay import replay, windows
+from rig import armhf, bare, rv32, unix
 
 
 @pytest.mark.parametrize("seed", range(100, 160))
@@ -25,6 +28,25 @@ def test_predict_matches_the_simulator(target):
     assert on_micropython(*target, models) == list(map(simulated, models))
 
 
+@pytest.mark.parametrize("seed", range(20, 26))
+def test_xtensa_pushes_around_a_ring_and_reads_it(seed):
+    model = random_feature_model(seed)
+    planned, streaming = plan_stream(model.graph, model.window, True)
+    mpy, (given, ring, state, count, _) = build_module(model, "xtensawin").mpy, streaming.push.buffers
+    row = model.samples[0].astype(model.input_type)
+    given.size, ring.size, state.size, count.size = row.size, 2 * row.size, 7, 2
+    start = ring.size - 3 * streaming.channels
+    values = {given: row, state: [start, ring.size, 0, 0, 0, start, 0], count: [model.window] * 2}
+    (pushed,) = bare.run(mpy, streaming.push, [values], function=1)
+
+    given, _, _, scores, _, state = planned.program.buffers[:6]
+    given.size = ring.size
+    values = {given: pushed.arrays[ring], state: [start, ring.size, 0, 0, 0, 0, 0]}
+    (answered,) = bare.run(mpy, planned.program, [values])
+    assert list(answered.arrays[scores]) == model.run(row[None]).scores[0].tolist()
+
+
+@pytest.mark.parametrize("target", [(unix, None), (armhf, "armv6m"), (rv32, "rv32imc")], ids=lambda t: t[1])
 def test_a_stream_gives_the_scores_of_each_whole_window(target):
     rng = np.random.default_rng(0)
     plain = [model for model in map(random_model, range(12)) if model.graph.input_shape[1] > 1][:2]

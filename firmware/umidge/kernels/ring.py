@@ -9,7 +9,7 @@ from umidge.kernels.floats import NAN, read_float, write_float
 from umidge.kernels.series import Framing, describe_frame
 
 # In `state`, where places count values. Only the pusher writes HEAD and LOST, and only the reader the others.
-TAIL = 0  # where the window starts
+TAIL = 0  # where the window starts or, if frames are kept, the first new one
 CAPACITY = 1
 KEPT = 2  # how many of the last window's frames are also this one's
 REMEMBERS = 3  # whether there is room to keep frames
@@ -84,7 +84,7 @@ def read_frames(source: Source, samples: Ints, y: Ints, history: Ints, framing: 
         y[index] = history[(framing.frames - kept) * width + index]
     for frame in range(kept, framing.frames):
         count = last if frame == framing.frames - 1 else max(framing.size, framing.stride)
-        read(source, frame * framing.stride * framing.channels, samples, count)
+        read(source, (frame - kept) * framing.stride * framing.channels, samples, count)
         describe_frame(samples, 0, y, frame, framing)
     if source.state[REMEMBERS]:
         for index in range(framing.frames * width):

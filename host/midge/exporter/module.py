@@ -14,6 +14,7 @@ from midge.planner.stream import plan_stream
 BLOCK = 16  # the heap's unit on a 32-bit chip
 # Heap for the module's own objects and names, and for each array's: measured on the RP2040.
 MODULE_BYTES, LOADED_BYTES, BUFFER_BYTES = 1200, 700, 24
+STREAM_BYTES = 1800  # and for the stream's classes and names
 SPARE_BYTES = 8000  # what a board must still have for the user's program
 
 
@@ -45,15 +46,20 @@ class Module:
         return "must be frozen" if fits_frozen else "does not fit"
 
 
-def build_module(model: Model, architecture: str | None, name: str = "model") -> Module:
-    """`architecture` is MicroPython's name for the machine code to make, or None for bytecode."""
+def build_module(model: Model, architecture: str | None, name: str = "model", stream: bool = True) -> Module:
+    """`architecture` is MicroPython's name for the machine code to make, or None for bytecode.
+
+    A model with a window gets the code for `stream`, unless that is False.
+    """
     native = architecture is not None
     planned, streaming = (
         plan_stream(model.graph, model.window, native) if model.window else (plan(model.graph, native), None)
     )
     program = planned.program
-    programs = {PROGRAM: program, **(stream_programs(streaming) if streaming else {})}
-    linked = link_alone(module_source(model, program, native, streaming), programs, architecture, name)
+    programs = {PROGRAM: program, **(stream_programs(streaming) if streaming and stream else {})}
+    linked = link_alone(
+        module_source(model, program, native, streaming, stream), programs, architecture, name
+    )
     code = linked.natives.get(PROGRAM)
 
     given, outputs = program.buffers[:2]
@@ -63,6 +69,7 @@ def build_module(model: Model, architecture: str | None, name: str = "model") ->
         made += [outputs, *tables, *([given, given] if given.typecode == "f" else [])]
     loaded = LOADED_BYTES + sum(map(_heap, made)) + BUFFER_BYTES * len(program.buffers)
     ram = MODULE_BYTES + len(linked.mpy) + BUFFER_BYTES * len(program.buffers) + loaded
+    ram += STREAM_BYTES * (len(programs) > 1)
     # An array is made from as many zero bytes, before the arenas exist.
     arenas = sum(_heap(buffer) for buffer in made[3:])
     return Module(

@@ -12,7 +12,10 @@ PROGRAM = "_program"
 LISTED_COLUMNS = 32  # more names than this are kept as one string, at half the heap
 
 
-def module_source(model: Model, program: Program, native: bool, streaming: Streaming | None = None) -> str:
+def module_source(
+    model: Model, program: Program, native: bool, streaming: Streaming | None = None, stream: bool = True
+) -> str:
+    """`streaming` is given where the program reads a ring."""
     bind, inlet = ("bind_native", "Inlet") if native else ("bind_bytecode", "BytecodeInlet")
     given, buffers = program.buffers[0], program.buffers[OWN_BUFFERS + (RING_BUFFERS if streaming else 0) :]
     decode = model.graph.nodes[-1].op
@@ -20,11 +23,12 @@ def module_source(model: Model, program: Program, native: bool, streaming: Strea
     exponents = decode.exponent.astype(np.int32)
     scales = f'array("f", {np.ldexp(np.float32(1), exponents).astype("<f4").tobytes()!r})'
     arrays = "(" + "".join(f"{array_source(buffer, native)}, " for buffer in buffers) + ")"
-    stream = ""
+    tail = ""
+    if streaming and stream:
+        tail, arrays = _stream_source(model, streaming, bind, inlet, scales, arrays), "_arrays(in_ram)"
     if streaming:
-        stream = _stream_source(streaming, given.typecode, bind, inlet, scales, arrays)
         # To its program, a whole window is a ring that starts at 0 and keeps nothing.
-        arrays = f'(array("i", (0, {given.size}, 0, 0)), b"") + _arrays(in_ram)'
+        arrays = f'(array("i", (0, {given.size}, 0, 0)), b"") + {arrays}'
     detects = model.threshold is not None
     # `ascii` leaves nothing in a label or a name but a string literal.
     return f"""
@@ -35,15 +39,14 @@ from umidge.model import Model{", place" * native}
 labels = {ascii(tuple(map(str, model.labels)))}
 window = {None if model.window is None else int(model.window)}
 rate = {_number(model.rate)}
-{f"threshold = {_number(model.threshold)}" * (detects or bool(streaming))}
-{f"trigger = {_number(model.trigger)}" * bool(streaming)}
+{f"threshold = {_number(model.threshold)}" * (detects or bool(tail))}
 {_columns(tuple(map(str, model.columns)))}
 
 def load(in_ram=None):
     model = Model({bind}, {PROGRAM}, {inlet}({given.typecode!r}, {given.size}), labels, {scales}, {arrays})
     {"model.threshold = threshold" * detects}
     return model
-{stream}"""
+{tail}"""
 
 
 def stream_programs(streaming: Streaming) -> dict[str, Program]:
@@ -51,21 +54,24 @@ def stream_programs(streaming: Streaming) -> dict[str, Program]:
 
 
 def _stream_source(
-    streaming: Streaming, typecode: str, bind: str, inlet: str, scales: str, arrays: str
+    model: Model, streaming: Streaming, bind: str, inlet: str, scales: str, arrays: str
 ) -> str:
+    history = streaming.history.typecode, streaming.history.size
     return f"""
 from umidge.stream import open_stream
+
+trigger = {_number(model.trigger)}
 
 def _arrays(in_ram):
     return {arrays}
 
 def stream(in_ram=None, **options):
     class Made:
-        bind, inlet, typecode, scales, arrays = {bind}, {inlet}, {typecode!r}, {scales}, _arrays(in_ram)
+        bind, inlet, typecode, scales, arrays = {bind}, {inlet}, {model.input_type!r}, {scales}, _arrays(in_ram)
         answer, push, push_bytes, swing = {PROGRAM}, {", ".join(stream_programs(streaming))}
         labels, window, threshold, trigger = labels, window, threshold, trigger
         channels, span, unit = {streaming.channels}, {streaming.span}, {streaming.unit}
-        frames, features, stride = {streaming.frames}, {streaming.features}, {streaming.stride}
+        frames, stride, history = {streaming.frames}, {streaming.stride}, {history}
 
     return open_stream(Made, **options)
 """

@@ -27,8 +27,8 @@ class Streaming:
     push_bytes: Program
     swing: Program
     channels: int
-    frames: int  # that can be kept from one window to the next, each of `features` values
-    features: int
+    frames: int  # that can be kept from one window to the next
+    history: Buffer  # the room to keep them
     stride: int
     span: int  # the samples that `swing` looks at
     unit: float  # of its result
@@ -44,7 +44,7 @@ def plan_stream(graph: Graph, window: int, native: bool) -> tuple[Plan, Streamin
 
     given = Buffer(encode.input_type, prod(graph.input_shape))
     own, memory = [given, *rest.program.buffers[1:OWN_BUFFERS]], Memory()
-    state, history = Buffer("i", STATE_SIZE), Buffer("H")
+    state, history = Buffer("i", STATE_SIZE), Buffer(y.typecode)
     tables = memory.columns(exponent=encode.exponent, low=encode.low, high=encode.high, origin=encode.origin)
     by_channel = framed or any(isinstance(table, View) for table in tables.values())
     source = SimpleNamespace(
@@ -66,14 +66,23 @@ def plan_stream(graph: Graph, window: int, native: bool) -> tuple[Plan, Streamin
         Program(buffers, 1, [call, *rest.program.calls[1:]]),
         [Cost(0, 0, 0)] * (front - 1) + [cost, *rest.costs[1:]],
     )
-    _, frames, features = graph.shapes[front]
-    kept = (frames, features, framed.stride) if framed and frames > 1 else (0, 0, 1)
-    channels, span = given.size // window, min(max(window // 8, 2), window)
-    exponent = int(encode.exponent.min()) if source.floats else 0
-    pushes = _push(encode.input_type, channels, False), _push(encode.input_type, channels, True)
+    (_, frames, features), channels = graph.shapes[front], given.size // window
+    # With gaps between frames, a hop would drop samples that have yet to come.
+    frames, stride = (
+        (frames, framed.stride) if framed and frames > 1 and framed.stride <= framed.size else (0, 1)
+    )
+    span, exponent = min(max(window // 8, 2), window), int(encode.exponent.min()) if source.floats else 0
     swing = Call(ring.swing, (source.ring, source.state, span, channels, source.floats, exponent))
     return planned, Streaming(
-        *pushes, Program([given, state], 1, [swing]), channels, *kept, span, 2.0**-exponent
+        push=_push(encode.input_type, channels, raw=False),
+        push_bytes=_push(encode.input_type, channels, raw=True),
+        swing=Program([given, state], 1, [swing]),
+        channels=channels,
+        frames=frames,
+        history=Buffer(y.typecode, frames * features),
+        stride=stride,
+        span=span,
+        unit=2.0**-exponent,
     )
 
 

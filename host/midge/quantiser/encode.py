@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from midge.graph import Affine, Graph, Grid
+from midge.graph import Affine, Graph, Grid, features
 from midge.integer import Encode
 from midge.quantiser.builder import Value
 from midge.quantiser.tensor import BYTE_TOP, Tensor
@@ -36,7 +36,9 @@ def trained_range(graph: Graph, x: np.ndarray, input_type: str, bits: int) -> tu
     """Each channel's least and greatest input, less any outlier that would cost the rest their precision."""
     x = x.reshape(len(x), -1, graph.input_shape[2])
     scale, shift = _scaling(graph)
-    scaled_alike = not np.ptp(scale) and not np.ptp(shift)
+    # Features read raw units, so a lack of scaling says nothing of how alike the channels are.
+    by_channel = isinstance(graph.nodes[0].op, features.Framed | features.Centre)
+    scaled_alike = not (by_channel or np.ptp(scale) or np.ptp(shift))
     least, most = x.min((0, 1)).astype(np.float64), x.max((0, 1)).astype(np.float64)
     span = most.max() - least.min()
     colour_image = graph.input_shape[0] > 1 and (most - least).min() >= 64
