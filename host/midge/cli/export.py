@@ -18,13 +18,24 @@ def add_commands(commands: Any) -> None:
     export.add_argument(
         "--bytecode", action="store_true", help="no machine code: slower, but runs on any port"
     )
+    add_training_options(export)
     export.set_defaults(run=_export)
+
+
+def add_training_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--trainable", action="store_true", help="let the last layer learn on the board")
+    parser.add_argument(
+        "--spare-classes", type=int, metavar="N", help="room for new classes in it (default: 1)"
+    )
 
 
 def _export(arguments: argparse.Namespace) -> None:
     from midge.commands.export import export
 
-    options = {key: getattr(arguments, key) for key in ("board", "output", "name", "bytecode")}
+    options = {
+        key: getattr(arguments, key)
+        for key in ("board", "output", "name", "bytecode", "trainable", "spare_classes")
+    }
     for path in export(arguments.model, **options):
         print(f"wrote {path} ({path.stat().st_size:,} bytes)")
 

@@ -5,7 +5,7 @@ from typing import Any
 def add_commands(commands: Any) -> None:
     parser = commands.add_parser("import", help="make a model from a TensorFlow Lite or ONNX file")
     add = parser.add_argument
-    add("file", metavar="FILE", help="a .tflite or .onnx file")
+    add("file", metavar="FILE", help="a .tflite or .onnx file, or weights that a device saved")
     add("-o", "--output", required=True, metavar="MODEL.npz", help="where to save the model")
     add("--calibrate", metavar="DATA", help="typical inputs, which a model with float activations needs")
     add("--labels", metavar="A,B,...", help="the names of the classes, in the order of the outputs")
@@ -15,12 +15,13 @@ def add_commands(commands: Any) -> None:
     add("--window", type=int, metavar="N", help="samples in one input, where DATA is recordings")
     add("--input-type", choices=list("BbHhf"), help="the array type of the input on the device")
     add("--bits", type=int, choices=[8, 16], help="for a float model; default: 8 where accuracy allows")
+    add("--base", metavar="MODEL.npz", help="for saved weights: the model that the device fine-tuned")
     parser.set_defaults(run=_run)
 
 
 def _run(arguments: argparse.Namespace) -> None:
     from midge.commands.import_model import import_model
 
-    names = "calibrate", "labels", "task", "target", "columns", "window", "input_type", "bits"
+    names = "calibrate", "labels", "task", "target", "columns", "window", "input_type", "bits", "base"
     import_model(arguments.file, arguments.output, log=print, **{n: getattr(arguments, n) for n in names})
     print(f"Saved {arguments.output}")

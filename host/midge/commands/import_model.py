@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from midge.commands.import_weights import import_weights
 from midge.data import CLASSIFICATION, REGRESSION, Dataset, read_inputs, read_training
 from midge.errors import MidgeError
 from midge.graph import Activation, Graph, Node, Reshape, Softmax
@@ -16,6 +17,7 @@ from midge.graph.structure import require
 from midge.importers import Imported, read_model
 from midge.integer import INPUT_TYPES, Conv, Depthwise
 from midge.model import Model, make_model
+from midge.model.saved import is_saved_weights
 from midge.quantiser.encode import real_inputs
 
 Names = str | Sequence[str] | None
@@ -33,22 +35,41 @@ def import_model(
     window: int | None = None,
     input_type: str | None = None,
     bits: int | None = None,
+    base: Model | str | os.PathLike[str] | None = None,
     log: Callable[[str], object] = lambda line: None,
 ) -> Model:
-    """Import a .tflite or .onnx file, and save it to `output` if that is given.
+    """Import a .tflite or .onnx file, or the weights that a device saved, and save it to `output` if that is given.
 
     `calibrate` is typical inputs, as a file or an array. Only a model with float activations needs them.
+    `base` is the model whose last layer the device fine-tuned.
     """
     require(task in (None, CLASSIFICATION, REGRESSION), f"the task is {CLASSIFICATION} or {REGRESSION}")
     require(not (labels and task == REGRESSION), "a regression model has no labels")
-    for source in (path, calibrate):
+    for source in (path, calibrate, base):
         clash = (
             output
             and isinstance(source, str | os.PathLike)
             and Path(source).resolve() == Path(output).resolve()
         )
         require(not clash, f"the model would overwrite {output}: choose another name")
+    if is_saved_weights(path):
+        require(not (target or window), "saved weights take neither --target nor --window")
+        model = import_weights(
+            path,
+            base=base,
+            calibrate=calibrate,
+            labels=_names(labels),
+            columns=_names(columns),
+            task=task,
+            input_type=input_type,
+            bits=bits,
+            log=log,
+        )
+        if output is not None:
+            model.save(output)
+        return model
     imported = read_model(path)
+    require(base is None, "--base is only for weights that a device saved")
     require(
         calibrate is not None or imported.quantised,
         f"{path} has float activations: supply a few hundred typical inputs of {list(imported.shape)} "

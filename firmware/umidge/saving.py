@@ -1,0 +1,114 @@
+"""The file of saved weights. docs/learning.md describes it."""
+
+from struct import calcsize, pack, unpack
+
+from umidge.binding import zeros
+from umidge.kernels.state import ACTIVATIONS, SEEN
+from umidge.layers import Arrays
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Iterator
+
+MAGIC = b"MdgW"
+VERSION = 1
+HEADER = "<4sHHIII"  # MAGIC, VERSION, layers, body, the largest input learned from, bytes of labels
+LAYER = "<HHH"  # inputs, outputs, activation
+UNFINISHED = ".new"
+
+
+def save_weights(path: str, arrays: Arrays, body: int, labels: tuple) -> None:
+    import os
+    from binascii import crc32
+
+    if _source(path) != path:
+        os.rename(path + UNFINISHED, path)
+    checksum = 0
+    with open(path + UNFINISHED, "wb") as file:
+        for part in _parts(arrays, body, labels):
+            file.write(part)
+            checksum = crc32(part, checksum)
+        file.write(pack("<I", checksum))
+    # A full disk does not always raise an error.
+    if not _is_whole(path + UNFINISHED):
+        os.remove(path + UNFINISHED)
+        raise OSError("%s was not saved: is the filesystem full?" % path)
+    os.rename(path + UNFINISHED, path)
+
+
+def load_weights(path: str, arrays: Arrays, body: int) -> tuple:
+    """Returns the labels."""
+    import json
+
+    path, shape = _source(path), _shape(arrays)
+    with open(path, "rb") as file:
+        header = file.read(calcsize(HEADER))
+        if len(header) < calcsize(HEADER) or header[:4] != MAGIC:
+            raise ValueError("%s is not a file of saved weights" % path)
+        _, version, layers, saved_body, seen, label_bytes = unpack(HEADER, header)
+        if version > VERSION:
+            raise ValueError("%s is from a newer Midge (format %d)" % (path, version))
+        rows = sum((layer.inputs + 1) * layer.outputs for layer in arrays.layers)
+        size = _is_whole(path)
+        if not size:
+            raise ValueError("%s is damaged" % path)
+        if layers != len(arrays.layers) or file.read(len(shape)) != shape:
+            raise ValueError("%s holds a network of another shape" % path)
+        if saved_body != body:
+            raise ValueError("%s was saved by another model" % path)
+        if size != len(header) + len(shape) + label_bytes + 4 * (len(arrays.scaling) + rows + 1):
+            raise ValueError("%s is damaged" % path)
+        labels = tuple(json.loads(file.read(label_bytes)))
+        file.readinto(arrays.scaling)
+        arrays.plan[SEEN] = seen
+        for index, layer in enumerate(arrays.layers):
+            row = zeros("i", layer.inputs + 1)
+            for output in range(layer.outputs):
+                file.readinto(row)
+                arrays.write(index, output, row)
+    return labels
+
+
+def _parts(arrays: Arrays, body: int, labels: tuple) -> "Iterator[Any]":
+    import json
+
+    names = json.dumps(labels).encode()
+    yield pack(HEADER, MAGIC, VERSION, len(arrays.layers), body, arrays.plan[SEEN], len(names))
+    yield _shape(arrays) + names
+    yield arrays.scaling
+    for index, layer in enumerate(arrays.layers):
+        for output in range(layer.outputs):
+            yield arrays.read(index, output)
+
+
+def _shape(arrays: Arrays) -> bytes:
+    return b"".join(
+        pack(LAYER, layer.inputs, layer.outputs, ACTIVATIONS.index(layer.activation))
+        for layer in arrays.layers
+    )
+
+
+def _is_whole(path: str) -> int:
+    """Its size if its checksum is right, else 0."""
+    from binascii import crc32
+
+    checksum = size = 0
+    with open(path, "rb") as file:
+        while part := file.read(256):
+            checksum, size = crc32(part, checksum), size + len(part)
+    return size if checksum == 0x2144DF1C else 0  # the CRC-32 of anything that ends with its own
+
+
+def _source(path: str) -> str:
+    """FAT removes the old file before it renames the new one, so a cut may leave only that."""
+    import os
+
+    try:
+        os.stat(path)
+    except OSError:
+        try:
+            if _is_whole(path + UNFINISHED):
+                return path + UNFINISHED
+        except OSError:
+            pass
+    return path

@@ -1,0 +1,94 @@
+"""What `load` returns in a module that was exported with a trainable last layer."""
+
+from array import array
+
+from umidge.kernels.fixed import FINE_BITS
+from umidge.kernels.state import FIRST, OUTPUTS
+from umidge.layers import Dense
+from umidge.learner import Learner
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Tunable(Learner):
+    """One layer that learns, fed by a `body` that does not. Inputs are the body's: raw, and of its type."""
+
+    def __init__(
+        self,
+        body: "Any",
+        checksum: int,
+        layer: tuple,
+        labels: tuple,
+        rate: float,
+        scaling: tuple,
+        rows: bytes,
+    ) -> None:
+        """`scaling` is the features' exponent, then a pair for each output. `rows` holds coarse weights."""
+        super().__init__(Dense(*layer), rate=rate)
+        self.body, self._body_checksum, self.input = body, checksum, body.input
+        inputs, outputs, _ = layer
+        self.arrays.scaling[:] = array("i", (scaling[0], 0) * inputs + scaling[1:])
+        size = 2 * (inputs + 1)
+        for output in range(outputs):
+            row = array("i", iter(array("h", rows[output * size : (output + 1) * size])))
+            for index in range(inputs + 1):
+                row[index] <<= FINE_BITS
+            self.arrays.write(0, output, row)
+        self._use(labels)
+        self._features = body.predict
+        self._head_step, self.step = self.step, self._step
+        self._head_step_and_draw, self._step_and_draw = self._step_and_draw, self._fit_one
+        self._head_predict, self.predict = self.predict, self._predict
+        self._head_classify, self.classify = self.classify, self._classify
+        if not labels:
+            del self.classify
+
+    @property
+    def clipped(self) -> bool:
+        return self.body.clipped
+
+    def add_label(self, label: str) -> int:
+        """Give a spare class its name, unless a class has that name already. Returns its index."""
+        if not isinstance(label, str):
+            raise TypeError("a label is text")
+        if label not in self.labels:
+            if not 0 < len(self.labels) < self.layers[0].outputs:
+                raise ValueError("there is no spare class: export the model with more --spare-classes")
+            self._use(self.labels + (label,))
+        return self.labels.index(label)
+
+    def load(self, path: str) -> None:
+        Learner.load(self, path)
+        self._use(self.labels)
+
+    def _use(self, labels: tuple) -> None:
+        """The kernels never see a class that has no label."""
+        self.labels = labels
+        if labels:
+            self.arrays.plan[FIRST + OUTPUTS] = len(labels)
+            for spare in range(len(labels), len(self.scores)):
+                self.scores[spare] = self._outputs[spare] = 0
+
+    def _predict(self, x: array | None = None) -> array:
+        return self._head_predict(self._features() if x is None else self._features(x))
+
+    def _classify(self, x: array | None = None) -> int:
+        return self._head_classify(self._features() if x is None else self._features(x))
+
+    def _step(self, x: array, y: "Any") -> array:
+        return self._head_step(self._features(x), self._target(y))
+
+    def _fit_one(self, x: array, y: "Any") -> int:
+        return self._head_step_and_draw(self._features(x), self._target(y))
+
+    def _target(self, y: "Any") -> array:
+        if isinstance(y, str):
+            if y not in self.labels:
+                raise ValueError("%r is not a label: see add_label" % y)
+            y = self.labels.index(y)
+        elif isinstance(y, int) and y >= len(self.labels) > 0:
+            raise ValueError("class %d has no label: see add_label" % y)
+        self._targets.fill(y)
+        return self._targets.values
