@@ -91,27 +91,17 @@ def test_a_slow_sampler_is_refused_soon(record, options):
     assert all(name.endswith(".damaged") for name in files())
 
 
-def test_a_slow_port_is_told_from_a_slow_sampler_and_buffering_helps(record):
-    slow_port = """
-import binascii, sys, time
-class Port:
-    def write(self, text):
-        time.sleep_us(87 * len(text))  # 115,200 baud
-        real.stdout.buffer.write(text)
-real, stdout, print_exception = sys, Port(), sys.print_exception
-"""
-    Path("slow_port.py").write_text(slow_port)
-    with pytest.MonkeyPatch.context() as patch:
-        load = sampler.load
+def test_a_slow_port_is_told_from_a_slow_sampler_and_buffering_helps(record, monkeypatch):
+    load = sampler.load
 
-        def load_slowly(board, *arguments):
-            loaded = load(board, *arguments)
-            board.run("import slow_port; write = slow_port.stdout.write")
-            return loaded
+    def load_at_115200_baud(board, *arguments):
+        loaded = load(board, *arguments)
+        board.run("def write(text, write=write): sleep_us(87 * len(text)); write(text)")
+        return loaded
 
-        patch.setattr(sampler, "load", load_slowly)
-        assert "add --buffered" in record(microphone(), status=1)
-        record(microphone(), "--buffered --countdown 0")
+    monkeypatch.setattr(sampler, "load", load_at_115200_baud)
+    assert "add --buffered" in record(microphone(), status=1)
+    record(microphone(), "--buffered --countdown 0")
     (take,) = read_recordings("recordings").takes
     assert np.all(np.diff(take.samples[:, 0]) == 1)
 

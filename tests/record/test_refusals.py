@@ -4,6 +4,8 @@ import pytest
 
 from record.samplers import counter, files, microphone
 
+from midge.device.recording import sampler
+
 pytestmark = pytest.mark.usefixtures("virtual_time")
 
 
@@ -72,6 +74,11 @@ def test_options(record, options, cause):
 def test_samplers(record, source, cause):
     assert cause in record(source, status=1)
     assert not files()
+
+
+def test_a_program_with_its_own_loop(record, monkeypatch):
+    monkeypatch.setattr(sampler, "LOAD_SECONDS", 0.2)
+    assert "no loop of its own" in record("import sys\nwhile True: sys.stdin.read(1)", status=1)
 
 
 def test_a_sensor_with_its_own_clock_takes_no_other_rate(record):

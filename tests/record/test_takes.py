@@ -127,4 +127,4 @@ def test_a_terminal_gets_a_live_level():
             while more := os.read(ours, 4096):
                 shown += more
     os.close(ours)
-    assert process.returncode == 0 and re.search(rb"\rlevel +300 \[#+\] wave 1 of 1: in 2", shown)
+    assert process.returncode == 0 and re.search(rb"\rlevel +300 \[#+ +\] wave 1 of 1: in 2", shown)

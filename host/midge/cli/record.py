@@ -2,7 +2,7 @@ import argparse
 import shutil
 import sys
 import time
-from math import log10
+from math import inf, log10
 from typing import TYPE_CHECKING, Any
 
 import midge
@@ -54,7 +54,8 @@ class _Meter:
     """A line that is redrawn on a terminal. Elsewhere each new prompt gets a line, without the level."""
 
     def __init__(self) -> None:
-        self._prompt, self._drawn, self._when, self._peak = "", "", 0.0, 0.0
+        self._prompt = self._drawn = ""
+        self._when, self._least, self._peak = 0.0, inf, 0.0
 
     def note(self, line: str) -> None:
         self.draw("")
@@ -72,7 +73,9 @@ class _Meter:
     def _level(self, status: "Status") -> str:
         if status.level is None:
             return ""
-        self._peak = max(self._peak, status.level, 10 * (status.trigger or 0))
+        self._least = min(self._least, status.level or inf)
+        headroom = 10 * status.trigger if status.trigger else 100 * self._least if status.level else 0
+        self._peak = max(self._peak, status.level, headroom)
         bar = list(("#" * self._cells(status.level)).ljust(_BAR))
         if status.trigger:
             bar[self._cells(status.trigger)] = "|"

@@ -71,6 +71,10 @@ class Connection(ABC):
         """Run a program, and return its traceback, if any."""
 
     @abstractmethod
+    def listen(self, source: str, listener: Listener, silence: float) -> None:
+        """Pass on all that a program prints, tracebacks too, for as long as it is never silent for `silence`."""
+
+    @abstractmethod
     def _restart(self) -> None: ...
 
     @abstractmethod

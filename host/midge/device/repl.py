@@ -2,7 +2,8 @@ import io
 import socket
 import struct
 import time
-from contextlib import redirect_stdout, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 
 from mpremote.transport import TransportError
 from mpremote.transport_serial import SerialTransport
@@ -138,6 +139,37 @@ class ReplConnection(Connection):
             raise self._lost() from None
         self._ready = True
         return bytes(traceback)
+
+    def listen(self, source: str, listener: Listener, silence: float) -> None:
+        self._ready, serial, tail = False, self._transport.serial, b""
+        with self._guarded(), redirect_stdout(io.StringIO()):
+            self._transport.exec_raw_no_follow(source)
+            serial.timeout = 0  # to read whatever has come: a byte at a time is too slow for sound
+        try:
+            deadline = time.monotonic() + silence
+            while tail != END + b">":
+                with self._guarded():
+                    received = serial.read(1 << 16)
+                if received:
+                    listener(received)
+                    tail, deadline = (tail + received)[-2:], time.monotonic() + silence
+                elif time.monotonic() > deadline:
+                    raise self._lost()
+                else:
+                    time.sleep(0.005)
+        finally:
+            with suppress(*_FAULTS):
+                serial.timeout = ANSWER_SECONDS
+        with self._guarded():
+            serial.write(_ENTER_RAW)  # for a new prompt, since that one has been read
+        self._ready = True
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except _FAULTS:
+            raise self._lost() from None
 
     def reconnect(self, patience: float = 10) -> None:
         deadline = time.monotonic() + patience

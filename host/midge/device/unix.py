@@ -3,6 +3,7 @@ import select
 import shutil
 import subprocess
 import time
+from collections.abc import Callable
 
 from midge.device.connection import END, Connection, ConnectionLost, Listener
 from midge.errors import MidgeError
@@ -47,26 +48,38 @@ class UnixConnection(Connection):
         )
 
     def _execute(self, source: str, timeout: float | None, listener: Listener) -> bytes:
-        assert self._process.stdin
         deadline = None if timeout is None else time.monotonic() + timeout
+
+        def left() -> float | None:
+            return None if deadline is None else deadline - time.monotonic()
+
+        self._send(source)
+        traceback = bytearray()
+        self._read_to_end(left, listener)
+        self._read_to_end(left, traceback.extend)
+        return bytes(traceback)
+
+    def listen(self, source: str, listener: Listener, silence: float) -> None:
+        self._send(source)
+        for _ in ("output", "traceback"):
+            self._read_to_end(lambda: silence, listener)
+
+    def _send(self, source: str) -> None:
+        assert self._process.stdin
         try:
             self._process.stdin.write(f"{len(source)}\n{source}".encode())
             self._process.stdin.flush()
         except BrokenPipeError:
             raise self._stopped() from None
-        traceback = bytearray()
-        self._read_to_end(deadline, listener)
-        self._read_to_end(deadline, traceback.extend)
-        return bytes(traceback)
 
-    def _read_to_end(self, deadline: float | None, listener: Listener) -> None:
+    def _read_to_end(self, patience: Callable[[], float | None], listener: Listener) -> None:
         assert self._process.stdout
         while True:
             text, ended, self._unread = self._unread.partition(END)
             listener(text)
             if ended:
                 return
-            left = None if deadline is None else deadline - time.monotonic()
+            left = patience()
             if (left is not None and left <= 0) or not select.select([self._process.stdout], [], [], left)[0]:
                 raise ConnectionLost(f"{self._program} stopped answering")
             self._unread = os.read(self._process.stdout.fileno(), 65536)

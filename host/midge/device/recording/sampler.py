@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from midge.data.table import unnamed
-from midge.device.connection import Connection
+from midge.device.connection import Connection, ConnectionLost
 from midge.device.recording.packets import Layout
 from midge.errors import MidgeError
 
@@ -19,6 +19,7 @@ MAX_SOURCE_BYTES = 4 << 20
 MAX_CALL_BYTES = 1 << 16
 MAX_CHANNELS = 1024
 SOUND_RATE = 4000
+LOAD_SECONDS = 20
 SLOWEST, FASTEST = 0.01, 200_000
 
 _FORMAT = re.compile(r"[<>](?:\d{0,4}[bBhHx]){1,64}")  # what a stream on the device takes
@@ -76,7 +77,13 @@ def read_source(path: Path) -> str:
 def load(connection: Connection, name: str, source: str, rate: float | None) -> Sampler:
     """Run the file on the board, where its constants get their values."""
     connection.define("record")
-    connection.run(f"found = load({source!a})")
+    try:
+        connection.run(f"found = load({source!a})", LOAD_SECONDS)
+    except ConnectionLost as error:
+        raise ConnectionLost(
+            f"{name} did not finish loading: it must define sample() and end, with no loop of its own; "
+            "if it does, check the cable"
+        ) from error
     found = connection.evaluate("found")
     if isinstance(found, str):
         raise failure(name, found)

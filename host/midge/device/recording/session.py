@@ -93,6 +93,7 @@ class Session:
                 while self._plan.buffered:
                     self._take_buffered(connection)
                 self._stream(connection, 0)
+                raise MidgeError(f"the board stopped running {self._sampler.name}: try again")
         finally:
             if self._keeper.usable < self._plan.takes:
                 with _uninterrupted():
@@ -126,9 +127,8 @@ class Session:
             else:  # What the sensor buffered while the board was being set up ends in a gap.
                 stale = ceil(sampler.buffer / sampler.block)
         silence = SILENT_SECONDS + 2 * (hold + stale + 1) / calls_a_second
-        connection.run(
-            f"stream({period}, {stale}, {most_calls}, {most_bytes}, {hold})", silence * 100, self._hear
-        )
+        call = f"stream({period}, {stale}, {most_calls}, {most_bytes}, {hold})"
+        connection.listen(call, self._hear, silence)
 
     def _hear(self, received: bytes) -> None:
         for packet in self._reader.read(received):
