@@ -2,9 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from record.samplers import counter, files, microphone
-
 from midge.device.recording import sampler
+from record.samplers import counter, files, microphone
 
 pytestmark = pytest.mark.usefixtures("virtual_time")
 
