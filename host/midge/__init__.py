@@ -9,6 +9,7 @@ _HOMES = {
     "Model": "model",
     "load": "model",
     "train": "commands.train",
+    "train_anomaly": "commands.train_anomaly",
     "import_model": "commands.import_model",
     "evaluate": "commands.evaluate",
     "predict": "commands.evaluate",

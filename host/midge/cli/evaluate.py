@@ -18,12 +18,27 @@ def add_commands(commands: Any) -> None:
 def _evaluate(arguments: argparse.Namespace) -> None:
     from midge.commands.evaluate import evaluate
     from midge.model import load
+    from midge.model.detection import Detection
     from midge.model.score import target_names
 
     model = load(arguments.model)
     score = evaluate(model, arguments.data, note=_note)
     facts: dict[str, Any]
-    if score.confusion is not None:
+    if isinstance(score, Detection):
+        facts = {
+            "threshold": model.threshold,
+            "flagged": score.flagged,
+            "auc": score.auc,
+            "accuracy": score.accuracy,
+        }
+        facts["flagged_by_label"] = {label: flagged / rows for label, _, flagged, rows in score.by_label}
+        headline = f"{score.flagged / score.rows:.2%} flagged"
+        headline = headline if score.auc is None else f"AUC {score.auc:.4f}, {headline}"
+        details = [
+            (label, f"{'normal' if normal else 'anomaly':7}  {flagged / rows:7.2%}  {flagged} of {rows}")
+            for label, normal, flagged, rows in score.by_label
+        ]
+    elif score.confusion is not None:
         facts = {"accuracy": score.accuracy, "labels": model.labels, "confusion": score.confusion.tolist()}
         headline = f"accuracy {score.accuracy:.2%}"
         counts = zip(model.labels, score.confusion.diagonal(), score.confusion.sum(1), strict=True)

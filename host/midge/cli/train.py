@@ -1,6 +1,11 @@
 import argparse
 from typing import Any
 
+import midge
+
+_SHARED = {"data", "output", "target", "columns", "window", "sample_rate", "input_type", "seed", "log"}
+_FOR_ANOMALIES = {"normal", "false_alarms"}
+
 
 def add_commands(commands: Any) -> None:
     parser = commands.add_parser(
@@ -22,6 +27,18 @@ def add_commands(commands: Any) -> None:
     add("--window", type=int, metavar="N", help="samples in one input, where DATA is recordings")
     add("--shape", type=_sizes, metavar="H,W,C", help="one input's rows, columns and channels")
     add("--validation", type=float, metavar="SHARE", help="default: 0.1, or 0 with under 50 rows")
+
+    add = parser.add_argument_group("recordings").add_argument
+    add("--sample-rate", type=float, metavar="HZ", help="the board's rate; other recordings are resampled")
+    add(
+        "--features", choices=["raw", "centred", "statistics", "spectrum", "mel"], help="default: by the data"
+    )
+    add("--no-augment", dest="augment", action="store_false", help="neither shift nor vary the windows")
+
+    add = parser.add_argument_group("anomalies").add_argument
+    add("--anomaly", action="store_true", help="learn what is normal, and score how far an input is from it")
+    add("--normal", metavar="LABEL,...", help="the labels to learn from; default: by their names")
+    add("--false-alarms", type=float, metavar="SHARE", help="of normal inputs that may pass; default: 0.01")
 
     add = parser.add_argument_group("network").add_argument
     add("--hidden", type=_sizes, metavar="32,16", help="units in each hidden layer, or none; default: 32")
@@ -75,15 +92,24 @@ def _weights(text: str) -> str | dict[str, float]:
         raise argparse.ArgumentTypeError(f"{text!r} is neither balanced nor like idle=1,fall=5") from None
 
 
+def _refuse(names: set[str], why: str) -> None:
+    if names:
+        raise midge.MidgeError(f"--{min(names).replace('augment', 'no-augment').replace('_', '-')} {why}")
+
+
 def _run(arguments: argparse.Namespace) -> None:
     from os.path import splitext
-
-    from midge.commands.train import train
 
     options = {name: value for name, value in vars(arguments).items() if name not in ("run", "version")}
     if len(options.get("target", ())) == 1:
         options["target"] = options["target"][0]
     if options.get("report") == "":
         options["report"] = splitext(arguments.output)[0] + ".html"
-    train(**options, progress=True, log=lambda line: print(line, flush=True))
+    options["log"] = lambda line: print(line, flush=True)
+    if options.pop("anomaly", False):
+        _refuse(set(options) - _SHARED - _FOR_ANOMALIES, "does not apply to --anomaly")
+        midge.train_anomaly(**options)
+    else:
+        _refuse(set(options) & _FOR_ANOMALIES, "needs --anomaly")
+        midge.train(**options, progress=True)
     print("Saved", " and ".join(options[name] for name in ("output", "report") if name in options))

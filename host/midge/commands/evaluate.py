@@ -3,16 +3,18 @@
 import csv
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
 from midge.data import Dataset, read_inputs
+from midge.data.normal import normal_labels, read_labelled
 from midge.errors import MidgeError
 from midge.model import Model, load
+from midge.model.detection import detection
 from midge.model.score import Score, score, target_names
 from midge.simulator import Result
 
@@ -28,11 +30,19 @@ class Predictions(Result):
     """What the device answers to each row of the data."""
 
     model: Model
+    places: tuple[tuple[str, int, int], ...] = ()  # of recordings: each window's file, take and first sample
 
     @property
     def labels(self) -> list[str]:
         """Each row's likeliest label. Empty unless the model is a classifier."""
         return [self.model.labels[index] for index in self.classes] if self.model.labels else []
+
+    @property
+    def anomalous(self) -> np.ndarray:
+        """Whether each row's score passes an anomaly detector's threshold."""
+        if self.model.threshold is None:
+            raise MidgeError("the model is no anomaly detector: train one with --anomaly")
+        return self.outputs[:, 0] > self.model.threshold
 
     def write_csv(self, file: TextIO) -> None:
         """A header, then for each input its label and every label's probability, or each target's value."""
@@ -40,28 +50,44 @@ class Predictions(Result):
         names = target_names(model)
         if model.labels:
             names = (*(model.targets[:1] or ["label"]), *(f"p({label})" for label in model.labels))
-        writer.writerow(map(_as_text, names))
+        more: dict[str, Sequence[object]] = {}
+        if model.threshold is not None:
+            more["anomaly"] = self.anomalous.astype(int).tolist()
+        if self.places:
+            files, takes, starts = zip(*self.places, strict=True)
+            more |= {"file": list(map(_as_text, files)), "take": takes, "start": starts}
+        writer.writerow([*map(_as_text, names), *more])
         labels, classes = np.array([_as_text(label) for label in model.labels], object), self.classes
         for start in range(0, len(classes), _ROWS_A_WRITE):
             rows = slice(start, start + _ROWS_A_WRITE)
             # Outputs repeat a great deal, and turning each into text is most of the work.
             values, places = np.unique(self.outputs[rows], return_inverse=True)
             cells = values.astype(str).astype(object)[places].reshape(self.outputs[rows].shape)
-            writer.writerows(
-                (np.column_stack([labels[classes[rows]], cells]) if model.labels else cells).tolist()
-            )
+            before = [labels[classes[rows]]] if model.labels else []
+            after = [np.array(column[rows], object) for column in more.values()]
+            writer.writerows(np.column_stack([*before, cells, *after]).tolist())
 
 
 def evaluate(
     model: Model | Path, data: Dataset | Path, *, note: Callable[[str], None] | None = None
 ) -> Score:
-    """Score a model on data that holds the right answers. `note` is told what was skipped or clipped."""
+    """Score a model on data that holds the right answers. `note` is told what was skipped or clipped.
+
+    An anomaly detector gives a `Detection`, for which the data needs no labels.
+    """
     model = model if isinstance(model, Model) else load(model)
     if not isinstance(data, Dataset):
         data = _read(model, data, need_targets=True, note=note)
-    y = _answers(model, data)
-    result = predict(model, data, note=note)
-    judged = score(result.scores if model.labels else result.outputs, y, bool(model.labels))
+    judged: Score
+    if model.threshold is None:
+        y = _answers(model, data)
+        result = predict(model, data, note=note)
+        judged = score(result.scores if model.labels else result.outputs, y, bool(model.labels))
+    else:
+        result, normal = predict(model, data, note=note), normal_labels(data, model.normal)
+        judged = detection(
+            result.outputs[:, 0], model.threshold, data.y if data.labels else None, data.labels, normal
+        )
     return replace(judged, clipped=int(result.clipped.sum()))
 
 
@@ -76,20 +102,33 @@ def predict(
     result = model.run(x)
     if note and (clipped := result.clipped.sum()):
         note(f"{clipped} of {len(x)} rows had an input outside the trained range, which was clipped")
-    return Predictions(result.scores, result.outputs, result.clipped, model)
+    return Predictions(
+        result.scores,
+        result.outputs,
+        result.clipped,
+        model,
+        _places(data) if isinstance(data, Dataset) else (),
+    )
+
+
+def _places(data: Dataset) -> tuple[tuple[str, int, int], ...]:
+    if data.recordings is None or data.groups is None or data.starts is None:
+        return ()
+    takes = [(str(take.source), take.number) for take in data.recordings.takes]
+    return tuple(
+        (*takes[group], start) for group, start in zip(data.groups, data.starts.tolist(), strict=True)
+    )
 
 
 def _read(model: Model, path: Path, need_targets: bool, note: Callable[[str], None] | None) -> Dataset:
-    data = read_inputs(
-        path,
-        columns=model.columns,
-        targets=model.targets,
-        labels=model.labels,
-        window=model.window,
-        rate=model.rate,
-        need_targets=need_targets,
-        size=prod(model.graph.input_shape),
-    )
+    layout: dict[str, Any] = {name: getattr(model, name) for name in ("columns", "window", "rate")}
+    layout["size"] = prod(model.graph.input_shape)
+    if need_targets and model.threshold is not None:
+        data = read_labelled(path, target=model.targets, **layout)
+    else:
+        data = read_inputs(
+            path, targets=model.targets, labels=model.labels, need_targets=need_targets, **layout
+        )
     if note:
         for line in data.notes:
             note(line)

@@ -13,15 +13,18 @@ from midge.commands import train_summary
 from midge.commands.train_quantise import quantise_run, sample_rows
 from midge.data import Dataset, read_training
 from midge.data.targets import match_labels
+from midge.data.windows import holds_events
 from midge.graph import Graph
 from midge.graph.structure import require
 from midge.integer import INPUT_TYPES
 from midge.model import Model, load
 from midge.model.score import Score, float_outputs, score
+from midge.nn import sensor_trainer
 from midge.nn.activations import softmax
 from midge.nn.fitting import History
+from midge.nn.motion import idle_labels, trigger_level
 from midge.nn.options import Options
-from midge.nn.trainer import Trainer, every_class
+from midge.nn.trainer import Run, Trainer, every_class
 
 File = str | os.PathLike[str]
 Names = str | Sequence[str] | None
@@ -49,6 +52,7 @@ def train(
     columns: Names = None,
     task: str | None = None,
     window: int | None = None,
+    sample_rate: float | None = None,
     input_type: str | None = None,
     bits: int | None = None,
     fine_tune: bool | None = None,
@@ -66,15 +70,31 @@ def train(
     chosen = Options(**options)
     require(bits in (None, 8, 16), f"--bits must be 8 or 16, not {bits!r}")
     require(not (fine_tune and bits == 16), "--fine-tune prepares a network for 8 bits: drop --bits 16")
-    _check_outputs({"model": output, "report": report}, {"data": data, "teacher": teacher})
-    data = _with_input_type(_read(data, target, columns, task, window), input_type)
-    trainer = Trainer(data, chosen, None if teacher is None else _taught(teacher, data))
-    for line in (*data.notes, *train_summary.before(trainer)):
-        log(line)
+    check_outputs({"model": output, "report": report}, {"data": data, "teacher": teacher})
+    data = with_input_type(_read(data, target, columns, task, window, sample_rate), input_type)
+    taught = None if teacher is None else _taught(teacher, data)
+    tried: list[Trainer] = []
 
-    run = trainer.train(progress, snapshots=report is not None and data.x[0].size <= 2)
+    def announced(trainer: Trainer) -> Run:
+        opening = [train_summary.SECOND_TRY] if tried else [*data.notes, *train_summary.task(trainer)]
+        for line in (*opening, *train_summary.design(trainer)):
+            log(line)
+        tried.append(trainer)
+        return trainer.train(progress, snapshots=report is not None and trainer.data.x[0].size <= 2)
+
+    if sensor_trainer.suits(data, chosen):
+        trainer, run = sensor_trainer.train_on_windows(data, chosen, taught, announced)
+    else:
+        require(chosen.features is None, "--features needs windows of recordings, and no --shape")
+        trainer = Trainer(data, chosen, taught)
+        run = announced(trainer)
+    if len(tried) > 1:
+        log(f"Kept the {'first' if trainer is tried[0] else 'second'} network")
     floats = trainer.graph(run.network)
     model, fine_tuned = quantise_run(trainer, run, bits, fine_tune)
+    if data.recordings and data.labels:
+        idle = idle_labels(data)
+        model = replace(model, trigger=trigger_level(data, idle) if holds_events(data.recordings) else None)
     if output is not None:
         model.save(output)
 
@@ -88,6 +108,9 @@ def train(
     )
     for line in train_summary.after(trainer, run, model, *scores, fine_tuned):
         log(line)
+    if data.recordings and data.labels:
+        for line in train_summary.streaming(model, bool(idle)):
+            log(line)
     if report is not None:
         from midge.report import write_report
 
@@ -106,7 +129,7 @@ def train(
     return Training(model, data, held_out, run.history, *scores, fine_tuned, run.snapshots)
 
 
-def _check_outputs(outputs: dict[str, File | None], inputs: dict[str, object]) -> None:
+def check_outputs(outputs: dict[str, File | None], inputs: dict[str, object]) -> None:
     """Refuse now what would destroy an input, or fail only after all the training."""
     taken = {role: Path(file) for role, file in inputs.items() if isinstance(file, str | os.PathLike)}
     for role, file in outputs.items():
@@ -130,10 +153,14 @@ def _read(
     columns: Names,
     task: str | None,
     window: int | None,
+    rate: float | None,
 ) -> Dataset:
     if isinstance(data, str | os.PathLike):
-        return read_training(data, target=target, columns=columns, task=task, window=window)
-    require(not (target or columns or window), "target, columns and window apply only to a file or a folder")
+        return read_training(data, target=target, columns=columns, task=task, window=window, rate=rate)
+    require(
+        not (target or columns or window or rate),
+        "target, columns, window and sample_rate apply only to a file or a folder",
+    )
     if isinstance(data, Dataset):
         require(task in (None, data.task), f"the dataset's task is {data.task}, not {task}")
         return data
@@ -141,7 +168,7 @@ def _read(
     return Dataset.from_arrays(*data, task)
 
 
-def _with_input_type(data: Dataset, input_type: str | None) -> Dataset:
+def with_input_type(data: Dataset, input_type: str | None) -> Dataset:
     if input_type is None:
         return data
     require(input_type in INPUT_TYPES, f"--input-type must be one of {', '.join(INPUT_TYPES)}")

@@ -50,7 +50,19 @@ def matched_arrays(path: Path, labels: Sequence[str], need_targets: bool, size: 
         return replace(data, y=indices, task=CLASSIFICATION)
 
 
-def _read(path: Path, need_targets: bool) -> tuple[np.ndarray, np.ndarray | None]:
+def labelled_arrays(path: Path) -> tuple[Dataset, np.ndarray | None]:
+    """The inputs, and a label for each if the file has any."""
+    x, y = _read(path, need_targets=None)
+    with _naming(path):
+        data = Dataset(as_inputs(x, "x"))
+        labels = None if y is None else as_targets(y, len(data))
+    if labels is not None and labels.shape[1] > 1:
+        raise MidgeError(f"y in {path} has {labels.shape[1]} columns, not one label a row")
+    return data, labels
+
+
+def _read(path: Path, need_targets: bool | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """With `need_targets` None, they are read if they are there."""
     if path.suffix.lower() == ".npy":
         if need_targets:
             raise MidgeError(
@@ -69,7 +81,8 @@ def _read(path: Path, need_targets: bool) -> tuple[np.ndarray, np.ndarray | None
                         f"{path} has no array named {name} (it has {listed(archive.files) or 'none'}): "
                         "save it as np.savez(FILE, x=x, y=y)"
                     )
-            return np.asarray(archive[names["x"]]), archive[names["y"]] if need_targets else None
+            wanted = need_targets is not False and "y" in names and len(archive.files) > 1
+            return np.asarray(archive[names["x"]]), archive[names["y"]] if wanted else None
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 
 from midge.data.arrays import matched_arrays, read_npy, training_arrays
@@ -10,7 +11,7 @@ from midge.data.dataset import Dataset
 from midge.data.notes import opening
 from midge.data.recordings import read_recordings
 from midge.data.table import read_table
-from midge.data.tabular import Names, matched_table, training_table
+from midge.data.tabular import Names, matched_table, split_names, training_table
 from midge.data.targets import REGRESSION
 from midge.data.windows import runs_as_takes, windows, with_model_labels, with_own_labels
 from midge.errors import MidgeError
@@ -25,23 +26,22 @@ def read_training(
     columns: Names = None,
     task: str | None = None,
     window: int | None = None,
+    rate: float | None = None,
 ) -> Dataset:
     """Examples from a table, an .npz or a folder of recordings.
 
-    `target` and `columns` are column names, in a list or with commas between them.
+    `target` and `columns` are column names, in a list or with commas between them. Recordings are
+    resampled to `rate`, or taken to be at it if they state none.
     """
-    if window is not None and window < 1:
-        raise MidgeError(f"--window must be at least 1, not {window}")
+    check_timing(window, rate)
     with opening(path) as source:
-        if _is_recordings(source):
+        if is_recordings(source):
             if target or task == REGRESSION:
                 raise MidgeError(
                     f"the labels of {source} are its folder or file names: leave out --target and --task"
                 )
-            names = [name.strip() for name in columns.split(",")] if isinstance(columns, str) else columns
-            return with_own_labels(
-                source, windows(source, read_recordings(source, columns=names or ()), window)
-            )
+            recordings = read_recordings(source, columns=split_names(columns), rate=rate)
+            return with_own_labels(source, windows(source, recordings, window))
         if source.suffix.lower() not in ARRAYS:
             data = training_table(read_table(source), target, columns, task)
         elif columns or target not in (None, "y"):
@@ -49,13 +49,15 @@ def read_training(
         else:
             data = training_arrays(source, task)
         if window is None:
+            if rate:
+                raise MidgeError(f"--sample-rate needs recordings: add --window to read {source} as one")
             return data
         if data.x.ndim == 2:
-            cut = with_own_labels(source, windows(source, runs_as_takes(source, data), window))
+            cut = with_own_labels(source, windows(source, runs_as_takes(source, data, rate), window))
             return replace(cut, targets=data.targets)
         if data.x.ndim > 3 or data.x.shape[1] != window:
             raise MidgeError(f"x in {source} has the shape {data.x.shape}, not (rows, {window}, channels)")
-        return replace(data, window=window)
+        return replace(data, window=window, rate=rate)
 
 
 def read_inputs(
@@ -78,8 +80,8 @@ def read_inputs(
     """
     with opening(path) as source:
         is_array = source.suffix.lower() in ARRAYS
-        is_series = bool(window and (not is_array or _is_one_take(source, window, len(columns))))
-        if _is_recordings(source) or (is_series and (is_array or not (targets and need_targets))):
+        is_series = bool(window and (not is_array or is_one_take(source, window, len(columns))))
+        if is_recordings(source) or (is_series and (is_array or not (targets and need_targets))):
             if not window:
                 raise MidgeError(
                     f"{source} holds recordings, but the model was not trained on windows of them"
@@ -100,11 +102,18 @@ def read_inputs(
         return replace(data, window=window, rate=rate)
 
 
-def _is_recordings(path: Path) -> bool:
+def check_timing(window: int | None, rate: float | None) -> None:
+    if window is not None and window < 1:
+        raise MidgeError(f"--window must be at least 1, not {window}")
+    if rate is not None and not 0 < rate < inf:
+        raise MidgeError(f"--sample-rate must be above 0, not {rate:g}")
+
+
+def is_recordings(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() == ".wav"
 
 
-def _is_one_take(path: Path, window: int, channels: int) -> bool:
+def is_one_take(path: Path, window: int, channels: int) -> bool:
     """Whether an .npy holds samples in time, rather than rows that are windows already."""
     if path.suffix.lower() != ".npy":
         return False

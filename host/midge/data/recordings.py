@@ -42,10 +42,10 @@ def read_recordings(
     types = {take.dtype for dump in dumps.values() for take in dump.takes}
     dtype = types.pop() if len(types) == 1 else np.dtype(np.float32)
     takes = tuple(
-        Take(samples.astype(dtype, copy=False), label, file, dumps[file].delimited)
+        Take(samples.astype(dtype, copy=False), label, file, dumps[file].delimited, number)
         for file, label in files
         if file in dumps
-        for samples in dumps[file].takes
+        for number, samples in enumerate(dumps[file].takes, 1)
     )
     return Recordings(takes, names, rate, tuple(notes), any(dump.audio for dump in dumps.values()))
 

@@ -19,6 +19,7 @@ Names = str | Sequence[str] | None
 
 # Narrower than for numbers: "none" and "-" are good labels.
 NO_LABEL = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"})
+_FLAG_NAMES = frozenset({*TARGET_NAMES, "anomaly", "is anomaly", "fault", "outlier"})
 
 
 def training_table(table: Table, target: Names, columns: Names, task: str | None) -> Dataset:
@@ -94,6 +95,33 @@ def matched_table(
     return Dataset(
         x[whole], y, tuple(labels), tuple(targets), names, task, kept=whole, notes=tuple(table.notes)
     )
+
+
+def labelled_table(
+    table: Table, target: Names, columns: Names, size: int | None
+) -> tuple[Dataset, np.ndarray | None]:
+    """The inputs, and their labels if a column is named so. With `size`, `columns` and `target` are a model's."""
+    named = [column for column in table.columns if words(column.name) in _FLAG_NAMES]
+    if size:
+        inputs = _match(table, split_names(columns), split_names(target), False, size)[0]
+        named += [column for column in table.columns if fold(column.name) in map(fold, split_names(target))]
+    else:
+        inputs, named = _find_all(table, columns), _find_all(table, target) or named
+    outputs = [column for column in named if column not in inputs][-1:]
+    inputs = inputs or _usual_inputs(table, outputs)
+    x, values = _matrix(table, inputs, np.float32), None
+    if outputs:
+        values = _labels(outputs[0]) if outputs[0].has_words else _matrix(table, outputs, np.float64)
+    whole = _whole_rows(table, inputs + outputs, x, values)
+    used = f"used {counted(int(whole.sum()), 'row')} of {listed(_names(inputs), 16)}"
+    data = Dataset(
+        x[whole], None, (), _names(outputs), _names(inputs), kept=whole, notes=(used, *table.notes)
+    )
+    return data, None if values is None else values[whole]
+
+
+def split_names(names: Names) -> list[str]:
+    return [name.strip() for name in names.split(",")] if isinstance(names, str) else list(names or ())
 
 
 def _names(columns: Sequence[Column]) -> tuple[str, ...]:

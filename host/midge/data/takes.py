@@ -12,6 +12,7 @@ class Take:
     label: str
     source: Path
     delimited: bool = False  # blank lines or marker rows set it apart from others in its file
+    number: int = 1  # its place among the takes of its file
 
 
 @dataclass(frozen=True, eq=False)

@@ -132,8 +132,8 @@ def runs_as_takes(path: Path, data: Dataset, rate: float | None = None) -> Recor
         breaks |= np.diff(np.flatnonzero(data.kept)) > 2
     edges = np.flatnonzero(breaks) + 1
     takes = tuple(
-        Take(samples, data.labels[data.y[start]], path)
-        for start, samples in zip([0, *edges], np.split(data.x, edges), strict=True)
+        Take(samples, data.labels[data.y[start]], path, number=number)
+        for number, (start, samples) in enumerate(zip([0, *edges], np.split(data.x, edges), strict=True), 1)
     )
     if 2 * len(takes) > len(data):
         raise MidgeError(

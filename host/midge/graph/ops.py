@@ -117,6 +117,7 @@ FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "swish": lambda x: x * (0.5 + 0.5 * np.tanh(0.5 * x)),
     "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
     "tanh": np.tanh,
+    "square": np.square,
 }
 
 

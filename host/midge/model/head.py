@@ -28,6 +28,7 @@ class Cut:
     top: int
     weights: np.ndarray
     bias: np.ndarray
+    ends: np.ndarray  # a regression's least outputs, and its greatest
 
     @property
     def checksum(self) -> int:
@@ -37,12 +38,6 @@ class Cut:
             if isinstance(node.op, integer.Conv | integer.Depthwise | integer.Encode):
                 pack(node.op, arrays)
         return zlib.crc32(b"".join(array.astype("<i8").tobytes() for array in arrays.values())) >> 2 or 1
-
-    def features(self, x: np.ndarray | None = None) -> np.ndarray:
-        """For raw inputs; by default, the model's samples."""
-        x = self.body.samples if x is None else x
-        require(x is not None, "the model has no sample inputs: train or import it again")
-        return self.body.run(np.asarray(x)).scores
 
 
 def cut(model: Model) -> Cut:
@@ -64,6 +59,7 @@ def cut(model: Model) -> Cut:
     bias = ((by.bias + 0.5) / 2.0**by.shift - 0.5) * step + by.low - 0.5 * (step < 1)
     scale, offset = _reading(model, [n.op for n in graph.nodes[last + 1 :] if not isinstance(n.op, Reshape)])
     weights, bias = weights * scale, bias * scale + offset
+    ends = np.outer((by.low, by.high), scale) + offset
     if model.labels:
         if len(bias) == 1:
             weights, bias = np.hstack([0 * weights, weights]), np.append(0, bias)
@@ -73,9 +69,8 @@ def cut(model: Model) -> Cut:
     ones = np.ones(size, np.int64)
     features = Node(integer.Decode(ones, -conv.zero * ones, 0 * ones), (source,))
     body = without_unused(Graph(graph.input_shape, (*graph.nodes[:source], features)))
-    return Cut(
-        replace(model, graph=body, floats=None, labels=(), targets=()), conv.zero, grid.top, weights, bias
-    )
+    fixed = replace(model, graph=body, floats=None, labels=(), targets=())
+    return Cut(fixed, conv.zero, grid.top, weights, bias, ends)
 
 
 def _reading(model: Model, tail: list) -> tuple[np.ndarray, np.ndarray]:

@@ -36,8 +36,7 @@ def tuned_model(saved: Saved, base: Model) -> Model:
     parts = cut(base)
     suits = parts.checksum == saved.body and len(parts.weights) == saved.inputs
     require(suits, "the weights were not learned over the model given as --base")
-    reach = max(saved.reach * saved.scales[0], abs(parts.features()).max())
-    probes = np.rint(_probes(saved, max(parts.zero - reach, 0), min(parts.zero + reach, parts.top)))
+    probes = np.rint(_probes(saved, 0, parts.top))
     probes = np.vstack([probes, np.outer([0, parts.top], np.ones(saved.inputs))])
     head = quantise(saved.graph(parts.zero), probes, input_type="H", classifier=bool(saved.labels), bits=16)
 

@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -32,13 +31,15 @@ def make_model(
 
 
 def _samples(graph: Graph, x: np.ndarray | None) -> np.ndarray:
-    """A few rows from all over the data or, with no data, noise across the range of the inputs."""
+    """Noise across the range of the inputs, as often zero as the data is, since that sets a call's time.
+    Real rows would hand the user's data to whoever gets the model."""
     encode = graph.nodes[0].op
     assert isinstance(encode, Encode)
-    if x is None:
-        levels = np.random.default_rng(0).integers(
-            encode.low, encode.high + 1, (_SAMPLES, *graph.input_shape)
-        )
-        x = levels * 2.0**-encode.exponent
-    rows = np.linspace(0, len(x) - 1, min(len(x), _SAMPLES)).astype(int)
-    return np.asarray(x)[rows].reshape(-1, prod(graph.input_shape)).astype(INPUT_TYPES[encode.input_type])
+    random, shape = np.random.default_rng(0), (_SAMPLES, *graph.input_shape)
+    noise = random.integers(encode.low, encode.high + 1, shape) * 2.0**-encode.exponent
+    if x is not None:
+        noise[random.random(shape) >= np.count_nonzero(x) / np.size(x)] = 0
+    dtype = INPUT_TYPES[encode.input_type]
+    if encode.input_type != "f":
+        noise = noise.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return noise.reshape(_SAMPLES, -1).astype(dtype)

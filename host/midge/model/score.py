@@ -47,5 +47,7 @@ def float_outputs(model: Model, x: np.ndarray) -> np.ndarray:
 
 def target_names(model: Model) -> tuple[str, ...]:
     """A name for each output of a model without labels."""
+    if model.threshold is not None:
+        return ("score",)
     outputs = model.graph.shapes[-1][2]
     return model.targets or (("y",) if outputs == 1 else tuple(f"y{index}" for index in range(outputs)))

@@ -22,16 +22,16 @@ class Variation:
 
 
 class Augmenter:
-    """Draws a window near each of `rows`, from no samples but those that `rows` may learn from."""
+    """Draws a window near each of `rows`, within low..high, and never from a held-out stretch."""
 
-    def __init__(self, data: Dataset, rows: np.ndarray) -> None:
+    def __init__(self, data: Dataset, rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
         assert data.recordings and data.groups is not None and data.starts is not None and data.window
         self.window, self.audio = data.window, data.recordings.audio
         takes, groups, starts = data.recordings.takes, data.groups[rows], data.starts[rows]
         lengths = np.array([len(take.samples) for take in takes])
-        self.samples = np.concatenate([take.samples for take in takes])
+        self.samples = np.concatenate([take.samples for take in takes]).clip(low, high)
         self.first = (np.cumsum(lengths) - lengths)[groups]
-        # Where the end of a take is held out, training stops at its first held-out sample.
+        # Where the end of a take is held out, training stops where its last window does.
         unseen = np.setdiff1d(np.arange(len(data)), rows)
         for take in np.intersect1d(data.groups[unseen], groups):
             lengths[take] = starts[groups == take].max() + self.window

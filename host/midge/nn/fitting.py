@@ -49,6 +49,7 @@ class Plan:
     schedule: Schedule = SCHEDULES["linear"]
     patience: int | None = None
     threads: int = 1
+    keeps_last: bool = False  # the last epoch's weights, whatever its validation loss
 
 
 @dataclass
@@ -114,7 +115,8 @@ def fit(
                 if validation:
                     history.validation.append(mean_loss(network, loss, validation))
                 score = (history.validation or history.training)[-1]
-                if score <= lowest * _AS_GOOD or epoch == 1 or (epoch == last and not validation):
+                due = plan.keeps_last or epoch == 1 or (epoch == last and not validation)
+                if due or score <= lowest * _AS_GOOD:
                     lowest, best, history.kept = min(lowest, score), network.state.copy(), epoch
                 on_epoch(history)
                 if epoch == last:

@@ -1,11 +1,64 @@
 """Where recordings move, and where they rest."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from midge.data import Dataset
+from midge.data.roles import words
+
+_IDLE_WORDS = (
+    "ambient background idle negative neutral noise none nothing null off other quiet rest resting silence "
+    "silent static stationary still unknown"
+)
+_QUIET = 1 / 8  # of the other labels' usual swing
+_WEAK = 5  # percent of events: the trigger is set for all but these
 
 
 def motion_centres(x: np.ndarray) -> np.ndarray:
     """The middle of the motion in each window of (rows, time, channels), in samples."""
-    x = x.astype(np.float32)
-    energy = np.square(np.diff(x, axis=1, prepend=x[:, :1])).sum(2).cumsum(1)
+    energy = np.square(np.diff(x.astype(np.float64), axis=1, prepend=x[:, :1])).sum(2).cumsum(1)
     begins, ends = ((energy < share * energy[:, -1:]).sum(1) for share in (0.02, 0.98))
     return np.where(energy[:, -1] > 0, (begins + ends) / 2, x.shape[1] / 2)
+
+
+def idle_labels(data: Dataset) -> list[int]:
+    """The labels that stand for nothing happening, by their names or their stillness."""
+    assert data.y is not None
+    swings = _range(data.x, 1).max(1)
+    usual = np.array([np.median(swings[data.y == index]) for index in range(len(data.labels))])
+    return [
+        index
+        for index, label in enumerate(data.labels)
+        if set(words(label).split()) & set(_IDLE_WORDS.split())
+        or usual[index] < _QUIET * np.median(np.delete(usual, index))
+    ]
+
+
+def trigger_level(data: Dataset, idle: list[int]) -> float | None:
+    """A swing that weak events exceed and rest does not, as a stream measures it, if there is one."""
+    assert data.recordings and data.window and data.y is not None and data.groups is not None
+    span = max(data.window // 8, 2)
+    groups, rows = np.unique(data.groups, return_index=True)
+    takes = [data.recordings.takes[group].samples for group in groups]
+    found = [(_swings(take, span), row) for take, row in zip(takes, rows, strict=True) if len(take) >= span]
+    peaks = [swings.max() for swings, row in found if data.y[row] not in idle]
+    if not peaks:
+        return None
+    weak = np.percentile(peaks, _WEAK)
+    rest = np.percentile(
+        [swings.min() for swings, _ in found], 25
+    )  # Many takes are cut too close to hold any.
+    # An idle label often holds stray movements too, so only its calmer takes count as rest.
+    if calm := [swings.max() for swings, row in found if data.y[row] in idle and swings.max() < weak]:
+        rest = max(rest, np.median(calm))
+    # Far below the weakest event, or its slow parts would be taken for the rest between two.
+    return float(f"{max(np.sqrt(rest * weak), weak / 4):.3g}") if rest < weak else None
+
+
+def _swings(samples: np.ndarray, span: int) -> np.ndarray:
+    """The widest range of any channel in each stretch of `span` samples."""
+    return _range(sliding_window_view(samples, span, axis=0)[:: (span + 1) // 2], 2).max(1)
+
+
+def _range(values: np.ndarray, axis: int) -> np.ndarray:
+    return values.max(axis).astype(np.float64) - values.min(axis)

@@ -3,9 +3,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
-from midge.graph.structure import require
+from midge.graph.structure import Op, require
 from midge.nn.activations import ACTIVATIONS
 from midge.nn.containers import Sequential
+from midge.nn.front_ends import FRONT_ENDS
 from midge.nn.optimisers import OPTIMISERS
 from midge.nn.schedules import SCHEDULES, Schedule
 
@@ -20,6 +21,8 @@ class Options:
     hidden: Sequence[int] | None = None
     cnn: Sequence[int] | bool | None = None  # channels of each convolution, or True for the usual ones
     shape: Sequence[int] | None = None
+    features: str | Sequence[Op] | None = None  # one of FRONT_ENDS, or operators of `graph.features`
+    augment: bool = True
     activation: str = "relu"
     batch_norm: bool = False
     dropout: float = 0
@@ -59,6 +62,10 @@ class Options:
         self._choice("activation", ACTIVATIONS)
         self._choice("optimiser", OPTIMISERS)
         self._choice("loss", ("cross-entropy", "squared"))
+        if isinstance(self.features, list | tuple):
+            self._check("features", all(isinstance(op, Op) for op in self.features), "operators")
+        else:
+            self._choice("features", FRONT_ENDS)
         if not callable(self.schedule):
             self._choice("schedule", SCHEDULES)
         if self.network is not None:

@@ -19,6 +19,9 @@ from midge.nn.sliding import Sliding
 HIDDEN = (32,)
 IMAGE_CHANNELS = (8, 16, 24)
 SERIES_CHANNELS = (16, 32)
+SAMPLE_CHANNELS, FRAME_CHANNELS = (16, 24, 32), (24, 32, 48)
+_FRAME_VALUES = 16  # From this many channels on, a step in time is a frame of features.
+_LONGEST_SERIES = 96  # steps after the first convolution
 
 
 def wants_cnn(data: Dataset, options: Options) -> bool:
@@ -70,6 +73,16 @@ def make_layers(data: Dataset, options: Options, shape: Shape, outputs: int) -> 
     return [*layers, Dense(None, outputs)]
 
 
+def sensor_layers(options: Options, shape: Shape, outputs: int, width: float) -> list[Layer]:
+    """A CNN that sees a good part of a window at once. Frames of features need fewer taps than samples do."""
+    taps, channels = (3, FRAME_CHANNELS) if shape[2] >= _FRAME_VALUES else (5, SAMPLE_CHANNELS)
+    widths = [max(4, round(width * count / 4) * 4) for count in channels]
+    layers = _series_layers(shape[1], widths, options, taps, stride=-(-shape[1] // _LONGEST_SERIES))
+    for size in options.hidden or ():
+        layers += [Dense(None, size), *_after_sum(options)]
+    return [*layers, Dense(None, outputs)]
+
+
 def _unnested(layer: Layer) -> list[Layer]:
     if isinstance(layer, Sequential):
         return [inner for part in layer.layers for inner in _unnested(part)]
@@ -96,13 +109,17 @@ def _image_layers(side: int, channels: Sequence[int], options: Options) -> list[
     return layers
 
 
-def _series_layers(length: int, channels: Sequence[int], options: Options) -> list[Layer]:
-    """Convolutions of five taps with pooling between them, then the mean over time."""
+def _series_layers(
+    length: int, channels: Sequence[int], options: Options, taps: int = 5, stride: int = 1
+) -> list[Layer]:
+    """Convolutions with pooling between them, then the mean over time."""
     layers: list[Layer] = []
     for index, count in enumerate(channels):
         if index and length >= 16:
             layers.append(MaxPool1D(2))
             length //= 2
-        layers += [Conv1D(None, count, 5, padding="valid" if length >= 8 else "same"), *_after_sum(options)]
-        length -= 4 if length >= 8 else 0
+        size, step = (taps, 1) if index else (max(taps, 2 * stride + 1), stride)
+        valid = length >= size + 3
+        layers += [Conv1D(None, count, size, step, "valid" if valid else "same"), *_after_sum(options)]
+        length = (length - size) // step + 1 if valid else length
     return [*layers, GlobalAveragePool()]

@@ -45,6 +45,11 @@ def input_scaling(x: np.ndarray, channels: int) -> Affine:
     return _affine(1 / spread, -mean / spread)
 
 
+def standardising(rows: np.ndarray) -> Affine:
+    mean, spread = moments(rows)
+    return _affine(1 / spread, -mean / spread)
+
+
 def _share_a_unit(spans: np.ndarray) -> bool:
     """Pixels have one full scale, which many of them nearly reach."""
     return bool(spans.any() and np.mean(spans[spans > 0] >= 0.75 * spans.max()) >= 0.25)

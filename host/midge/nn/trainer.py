@@ -8,13 +8,14 @@ import numpy as np
 from tqdm import tqdm
 
 from midge.data import Dataset
-from midge.graph import Graph
+from midge.graph import Graph, Shape
 from midge.graph.structure import require
 from midge.nn import objective
 from midge.nn.activations import Sigmoid, Softmax
 from midge.nn.containers import Sequential
 from midge.nn.fitting import Examples, History, Plan, fit, mean_loss
 from midge.nn.initialisation import initialise
+from midge.nn.layer import Layer
 from midge.nn.network import Network
 from midge.nn.options import Options
 from midge.nn.presets import input_shape, make_layers
@@ -22,7 +23,7 @@ from midge.nn.recipes import Recipe, is_narrow, recipes
 from midge.nn.regularisers import Dropout
 from midge.nn.rounding import rounding
 from midge.nn.scaling import input_scaling, is_sparse, scaled, without_outliers
-from midge.nn.splitting import is_log, validation_rows
+from midge.nn.splitting import is_log, training_rows, validation_rows
 
 _STARTS, _TRIAL_STEPS, _TRIAL_ROWS = 16, 100, 256
 _SNAPSHOTS = 40
@@ -47,15 +48,25 @@ class Trainer:
         require(data.y is not None, "the data has inputs but no targets to learn")
         require(len(data) > 1, "the data has a single row: training needs at least two")
         self.data, self.options, self.random = data, options, np.random.default_rng(options.seed)
-        self.shape = input_shape(data, options)
-        self.layers = make_layers(data, options, self.shape, objective.output_count(data))
+        self.shape, self.layers = self._architecture()
         self.objective = self._choose_objective(taught)
 
         self.validation_rows = validation_rows(data, options.validation, self.random)
-        self.training_rows = np.delete(np.arange(len(data)), self.validation_rows)
-        x = without_outliers(data.x, self.shape[2])
+        self.training_rows = training_rows(data, self.validation_rows)
+        x = self._inputs(data.x)
         self.scaling = input_scaling(x, self.shape[2])
         self.training, self.validation = self._examples(x)
+
+    def _architecture(self) -> tuple[Shape, list[Layer]]:
+        shape = input_shape(self.data, self.options)
+        return shape, make_layers(self.data, self.options, shape, objective.output_count(self.data))
+
+    def _inputs(self, x: np.ndarray) -> np.ndarray:
+        """What the network reads, before scaling, given raw rows."""
+        return without_outliers(x, self.shape[2])
+
+    def _refresh(self) -> None:
+        """Prepare the training examples for the next epoch."""
 
     def _examples(self, x: np.ndarray) -> list[Examples]:
         examples = Examples(x, self.objective.targets, self.objective.weights)
@@ -84,14 +95,7 @@ class Trainer:
 
     def train(self, progress: bool = False, snapshots: bool = False) -> Run:
         """Train by each recipe. A less regularised run is kept only if it is clearly better."""
-        first, *others = recipes(
-            self.network(0),
-            self.options,
-            len(self.training),
-            classifier=bool(self.data.labels),
-            validated=bool(self.validation),
-            sparse=is_sparse(self.data.x),
-        )
+        first, *others = self._recipes()
         best = self._run(first, progress, snapshots)
         for recipe in others:
             if best.history.interrupted:
@@ -106,6 +110,16 @@ class Trainer:
                 best = run
         return best
 
+    def _recipes(self) -> list[Recipe]:
+        return recipes(
+            self.network(0),
+            self.options,
+            len(self.training),
+            classifier=bool(self.data.labels),
+            validated=bool(self.validation),
+            sparse=is_sparse(self.data.x) and not self.data.recordings,
+        )
+
     def _run(self, recipe: Recipe, progress: bool, snapshots: bool) -> Run:
         run = Run(self._start(recipe), recipe.plan)
         wanted = set(np.geomspace(1, run.plan.epochs, _SNAPSHOTS).round().tolist() if snapshots else ())
@@ -117,6 +131,7 @@ class Trainer:
                 loss = (history.validation or history.training)[-1]
                 bar.set_postfix_str(f"loss {loss:.4g}", refresh=False)
                 bar.update()
+                self._refresh()
                 if len(history.training) in wanted:
                     run.snapshots.append((len(history.training), self.graph(run.network)))
 
@@ -134,7 +149,7 @@ class Trainer:
 
         `read` gives raw inputs as a device rounds and clips them.
         """
-        training, _ = self._examples(read(self.data.x))
+        training, _ = self._examples(self._inputs(read(self.data.x)))
         stride = -(-len(run.history.training) // (2 * _CHECKPOINTS))
         plan = replace(run.plan, epochs=stride * _CHECKPOINTS, rate=run.plan.rate / 10, threads=1)
         graphs = []

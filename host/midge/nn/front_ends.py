@@ -1,0 +1,88 @@
+"""The features that come before a network, sized for the data. They become the model's first layers."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from midge.data import Dataset
+from midge.graph import Graph, Node, Op, features
+from midge.graph.structure import require
+
+LONGEST_RAW = 256  # samples: a network reads a longer window as frames
+_SOUND_RATE = 4000  # Hz: one channel sampled this fast is taken for sound
+_FRAME_SECONDS = 0.032
+_MOST_FRAMES = 64
+_SPECTRUM_VALUES = 64  # in a frame, over all channels
+
+
+def is_sound(data: Dataset) -> bool:
+    assert data.window
+    heard = bool(data.recordings and data.recordings.audio) or data.x[0].size == data.window
+    return heard and (data.rate or 0) >= _SOUND_RATE and data.window > LONGEST_RAW
+
+
+def mel(data: Dataset) -> list[Op]:
+    assert data.window
+    require(data.rate, "mel bands need the sample rate: give it with --sample-rate")
+    assert data.rate
+    size = _frame_size(min(1.4 * _FRAME_SECONDS * data.rate, data.window))
+    # Above 8 kHz frames overlap less, so that the FFT's share of the processor stays the same.
+    stride = size // 2 if data.rate < 12_000 else size
+    while data.window > 2 * _MOST_FRAMES * stride:
+        stride *= 2
+    bands = min(20, size // 8)
+    return [
+        features.log_mel(data.rate, size, stride, bands, high=min(data.rate / 2, 8000), floor=_floor(data))
+    ]
+
+
+def spectrum(data: Dataset, values: int = _SPECTRUM_VALUES) -> list[Op]:
+    assert data.window
+    size = _frame_size(min(data.window / 2, 256))
+    bands = min(size // 2, max(values * data.window // data.x[0].size, 4))
+    return [features.log_spectrum(size, max(size // 2, data.window // _MOST_FRAMES), bands, _floor(data))]
+
+
+def statistics(data: Dataset) -> list[Op]:
+    assert data.window
+    size = int(np.clip(-(-data.window // _MOST_FRAMES), min(4, data.window), features.LONGEST_SUM))
+    return [features.Statistics(size, size, ("mean", "std"))]
+
+
+FRONT_ENDS: dict[str, Callable[[Dataset], list[Op]]] = {
+    "raw": lambda data: [],
+    "centred": lambda data: [features.Centre()],
+    "statistics": statistics,
+    "spectrum": spectrum,
+    "mel": mel,
+}
+
+
+def front_end(data: Dataset, chosen: str | Sequence[Op]) -> Graph:
+    """From a window in raw units to its features."""
+    assert data.window
+    ops = FRONT_ENDS[chosen](data) if isinstance(chosen, str) else chosen
+    return extended(Graph((1, data.window, data.x[0].size // data.window), ()), *ops)
+
+
+def extended(graph: Graph, *ops: Op) -> Graph:
+    """The graph with more operators, each reading the one before."""
+    nodes = (Node(op, (index,)) for index, op in enumerate(ops, len(graph.nodes)))
+    return Graph(graph.input_shape, (*graph.nodes, *nodes))
+
+
+def joined(first: Graph, second: Graph) -> Graph:
+    moved = (Node(node.op, tuple(len(first.nodes) + value for value in node.inputs)) for node in second.nodes)
+    return Graph(first.input_shape, (*first.nodes, *moved))
+
+
+def _frame_size(most: float) -> int:
+    return int(np.clip(2 ** int(np.log2(max(most, 1))), 8, features.LONGEST_SPECTRUM))
+
+
+def _floor(data: Dataset) -> float:
+    """The power that counts as silence: that of two steps of the samples as a device stores them."""
+    if data.x.dtype.kind != "f":
+        return 4.0
+    span = float(data.x.max()) - float(data.x.min())
+    return 4 * ((span or 1) / 2**14) ** 2
