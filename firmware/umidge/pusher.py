@@ -17,12 +17,18 @@ class Pusher:
         self.sample: list = [0] * layout[0]
         self.count = array("i", (block, block))
         self.inlet, one = made.inlet(typecode, block * layout[0]), made.inlet(typecode, layout[0])
+        self.lone = self.inlet.values if self.inlet.size == 1 and not self.raw else None
+        self.floats = typecode == "f"
         arrays = ring, state, self.count, layout
         self.push = made.bind(program, (self.inlet,), (), arrays, self.admit, None, None)
         arrays = ring, state, array("i", (1, 1)), layout
         self.push_one = made.bind(program, (one,), (), arrays, one.fill, None, None)
 
     def admit(self, x: "Any" = None) -> None:
+        if self.lone and type(x) is int:  # an ADC's reading, which may come thousands of times a second
+            self.lone[0] = x
+            if self.floats or self.lone[0] == x:
+                return
         if x is None or x is self.inlet.values:
             return self.inlet.fill()
         if type(x) is bytes or type(x) is bytearray:

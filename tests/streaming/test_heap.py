@@ -74,7 +74,7 @@ def test_activities_are_within_budget():
 
 def test_speech_is_within_budget():
     model, series = speech_model()
-    share, _, heap = cost(model, "armv6m", series[:2048].reshape(-1, 256), block=256)
+    share, _, heap = cost(model, "armv6m", series[:2048], block=256)
     assert share < 0.06 and heap < 60_000
 
 

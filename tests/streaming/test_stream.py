@@ -94,7 +94,11 @@ def test_single_numbers_at_any_hop_with_frames_that_overlap_or_not(front):
     script = "".join(
         f"print(answers(m.stream(hop={hop}), {series.ravel().tolist()}))\n" for hop in (4, 7, 12, 31)
     )
-    assert run((unix, None), model, script) == [scores(model, series, hop) for hop in (4, 7, 12, 31)]
+    *found, complaint = run(
+        (unix, None), model, script + "print(repr(complaint(lambda: m.stream().push(40000))))"
+    )
+    assert found == [scores(model, series, hop) for hop in (4, 7, 12, 31)]
+    assert "cannot hold 40000" in complaint
 
 
 @pytest.mark.parametrize("framed", [True, False])
