@@ -31,6 +31,29 @@ def locked(call):
     finally:
         micropython.heap_unlock()
 
+def allocates(call):
+    gc.collect()
+    before = gc.mem_alloc()
+    call()
+    kept = gc.mem_alloc() - before
+    # With a threshold of 0 any allocation, however brief, starts a collection, which frees this litter.
+    for _ in range(50):
+        bytearray(200)
+    before = gc.mem_alloc()
+    gc.threshold(0)
+    call()
+    gc.threshold(-1)
+    collected = gc.mem_alloc() < before
+    try:
+        locked(call)
+    except MemoryError:
+        return kept > 0, collected, True
+    return kept > 0, collected, False
+
+def prove(*calls):
+    for call in calls + (lambda: bytearray(64),):
+        print(*allocates(call))
+
 def xor(seed):
     return Network(Dense(2, 3, "sigmoid"), Dense(3, 1, "sigmoid"), rate=0.5, seed=seed)
 
@@ -52,6 +75,11 @@ def library(architecture):
 
 def run(machine, architecture, script, files={}, **options):  # noqa: B006
     return machine.run(PRELUDE + script, {**library(architecture), **files}, **options).splitlines()
+
+
+def heap_free(calls):
+    """What `prove` prints if no call allocates. Its last line is for one that does."""
+    return ["False False False"] * calls + ["True True True"]
 
 
 def shifted(digits):

@@ -23,16 +23,19 @@ def save_weights(path: str, arrays: Arrays, body: int, labels: tuple) -> None:
 
     if _source(path) != path:
         os.rename(path + UNFINISHED, path)
-    checksum = 0
-    with open(path + UNFINISHED, "wb") as file:
-        for part in _parts(arrays, body, labels):
-            file.write(part)
-            checksum = crc32(part, checksum)
-        file.write(pack("<I", checksum))
-    # A full disk does not always raise an error.
-    if not _is_whole(path + UNFINISHED):
+    checksum, file = 0, open(path + UNFINISHED, "wb")
+    try:
+        with file:
+            for part in _parts(arrays, body, labels):
+                file.write(part)
+                checksum = crc32(part, checksum)
+            file.write(pack("<I", checksum))
+        # A full disk does not always raise an error.
+        if not _is_whole(path + UNFINISHED):
+            raise OSError("%s was not saved: is the filesystem full?" % path)
+    except OSError:
         os.remove(path + UNFINISHED)
-        raise OSError("%s was not saved: is the filesystem full?" % path)
+        raise
     os.rename(path + UNFINISHED, path)
 
 
@@ -59,6 +62,8 @@ def load_weights(path: str, arrays: Arrays, body: int) -> tuple:
         if size != len(header) + len(shape) + label_bytes + 4 * (len(arrays.scaling) + rows + 1):
             raise ValueError("%s is damaged" % path)
         labels = tuple(json.loads(file.read(label_bytes)))
+        if len(labels) > len(arrays.scores):
+            raise ValueError("%s is damaged" % path)
         file.readinto(arrays.scaling)
         arrays.plan[SEEN] = seen
         for index, layer in enumerate(arrays.layers):

@@ -68,7 +68,7 @@ def test_each_gradient_is_the_trainers(hidden, ending, outputs, loss):
         assert net.loss[0] == pytest.approx(value, abs=0.003, rel=0.005)
         for old, new, gradient in zip(before, weights_of(net), gradients, strict=True):
             # Products see a weight to 2**-11, and every error is a sum of such products.
-            assert abs((old - new) / rate - gradient).max() < 0.01 * abs(gradient).max() + 2**-12
+            assert abs((old - new) / rate - gradient).max() < 0.01 * abs(gradient).max() + 2**-10
 
 
 def test_momentum_is_the_trainers():

@@ -8,7 +8,7 @@ import pytest
 import serial
 
 import learning
-from learning import PRELUDE, library, run
+from learning import PRELUDE, heap_free, library, run
 from midge.planner.learning import learning_programs
 from rig import armhf, bare, measure, rp2040, rv32, unix
 from tasks import digits_data
@@ -90,35 +90,12 @@ def test_all_three_heap_proofs(form):
     script = """
 net = Network(Dense(2, 3, "relu"), Dense(3, 2, "softmax"), momentum=0.5)
 x, y, labels, ys = XS[1], XS[2], [0, 1, 1, 0], [XS[1]] * 4
-calls = (
+prove(
     lambda: net.step(x, y), lambda: net.step(x, 1), lambda: net.fit(XS, ys, epochs=2),
-    lambda: net.fit(XS, labels), lambda: net.predict(x), lambda: net.classify(x), lambda: bytearray(64),
+    lambda: net.fit(XS, labels), lambda: net.predict(x), lambda: net.classify(x),
 )
-
-def prove(call):
-    gc.collect()
-    before = gc.mem_alloc()
-    call()
-    kept = gc.mem_alloc() - before
-    # With a threshold of 0 any allocation, however brief, starts a collection, which frees this litter.
-    for _ in range(50):
-        bytearray(200)
-    before = gc.mem_alloc()
-    gc.threshold(0)
-    call()
-    gc.threshold(-1)
-    collected = gc.mem_alloc() < before
-    try:
-        locked(call)
-    except MemoryError:
-        return kept > 0, collected, True
-    return kept > 0, collected, False
-
-for call in calls:
-    print(*prove(call))
 """
-    *proofs, control = run(rp2040, form, script)
-    assert proofs == ["False False False"] * 6 and control == "True True True"
+    assert run(rp2040, form, script) == heap_free(6)
 
 
 @pytest.mark.parametrize(("inputs", "hidden", "outputs", "cycles"), [(2, 3, 1, 6000), (64, 32, 10, 65_000)])

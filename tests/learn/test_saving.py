@@ -99,14 +99,15 @@ def test_a_cut_inside_a_rename_on_fat_leaves_the_new_weights(tmp_path, monkeypat
 def test_a_full_filesystem_keeps_the_old_file():
     script = """
 import os
-net = Network(Dense(64, 32), seed=1)
+net = Network(Dense(64, 64), seed=1)
 net.save("w")
-old, free = net.weights(0)[0], os.statvfs("/")[3]
-with open("filler", "wb") as file:
-    for _ in range(free - 3):
-        file.write(bytes(4096))
+old = net.weights(0)[0]
+while (free := os.statvfs("/")[3]) > 2:
+    with open("filler%d" % free, "wb") as file:
+        for _ in range(max(free // 2, 1)):
+            file.write(bytes(4000))
 try:
-    Network(Dense(64, 32), seed=2).save("w")
+    Network(Dense(64, 64), seed=2).save("w")
 except OSError:
     print("refused")
 net.load("w")

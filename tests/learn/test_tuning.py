@@ -1,6 +1,5 @@
 """A model from the host, with a last layer that learns on the device."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 
 import midge
 import tasks
-from learning import HELPERS, first_of_each, shifted
+from learning import HELPERS, first_of_each, heap_free, shifted
 from midge.cli import main
 from midge.exporter import build_trainable
 from midge.graph import Activation, Dense, Graph, Node
@@ -128,9 +127,36 @@ for call in (lambda: model.add_label("b"), lambda: model.step(xs[0], "b"), lambd
     assert "no spare class" in first[1] and "not a label" in first[2] and "no label" in first[3]
 
 
+@pytest.mark.parametrize("architecture", ["armv6m", None])
+def test_all_three_heap_proofs(architecture):
+    model, x, _ = tasks.xor()
+    script = """
+x, ys = xs[0], ["0", "1", 1, 0]
+prove(lambda: model.step(x, "1"), lambda: model.fit(xs, ys), lambda: model.predict(x), lambda: model.classify())
+"""
+    assert run(model, script, rp2040, architecture, xs=x[:4]) == heap_free(4)
+
+
+def test_deploy_installs_the_library_and_trainable_models():
+    with rp2040.serve() as board:
+        assert midge.deploy(port=board.url, library=True).architecture == "armv6m"
+        for name in "digits", "sine":
+            model = getattr(tasks, name)().model
+            assert midge.deploy(model, board.url, name=name, trainable=True).architecture == "armv6m"
+        assert board.run("import digits; print(digits.load().add_label('new'))").strip() == "10"
+
+
 def test_the_estimate_of_ram_is_near():
     module = build_trainable(tasks.digits().model, "armv6m")
-    script = "import gc; gc.collect(); a = gc.mem_alloc(); import m; n = m.load(); gc.collect(); print(gc.mem_alloc() - a)"
+    script = """
+import gc
+gc.collect()
+before = gc.mem_alloc()
+import m
+model = m.load()
+gc.collect()
+print(gc.mem_alloc() - before)
+"""
     assert int(rp2040.run(script, {"m.mpy": module.mpy})) == pytest.approx(module.ram, rel=0.1)
 
 
@@ -162,7 +188,6 @@ def test_what_cannot_be_trained_is_refused(tmp_path):
         (tasks.xor().model, {"trainable": True, "spare_classes": -1}, "negative"),
         (tasks.xor().model, {"trainable": True, "spare_classes": 10**9}, "at most"),
         (tasks.sine().model, {"trainable": True, "spare_classes": 1}, "no classes"),
-        (replace(tasks.sine().model, samples=None), {"trainable": True}, "no sample"),
     ]:
         with pytest.raises(midge.MidgeError, match=cause):
             midge.export(model, board="RPI_PICO", output=tmp_path, name="m", **options)

@@ -14,7 +14,7 @@ def half_square(difference: int) -> int:
 
 
 def surprise(probability: int, target: int) -> int:
-    """-target * ln(probability). A cubic gives the logarithm between a half and 1, within 0.0005."""
+    """-target * ln(probability). A cubic gives the logarithm between a half and 1, within 0.001."""
     if target == 0:
         return 0
     part = max(probability, 1)
@@ -23,5 +23,5 @@ def surprise(probability: int, target: int) -> int:
         part <<= 1
         total += LN_2
     gap = ONE - part
-    total += gap + ((gap * gap >> VALUE_BITS) * (14520 + (21463 * gap >> VALUE_BITS)) >> VALUE_BITS)
+    total += gap + ((gap * gap >> VALUE_BITS) * (13569 + (23259 * gap >> VALUE_BITS)) >> VALUE_BITS)
     return times(total << WEIGHT_BITS - VALUE_BITS, target, 0)

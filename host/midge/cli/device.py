@@ -6,6 +6,7 @@ import sys
 from dataclasses import asdict
 
 import midge
+from midge.cli.export import add_training_options
 
 _PORT = 'a serial port, a pyserial URL or "unix" (default: the one board plugged in)'
 _NAME = "the name to import (default: the model file's)"
@@ -24,6 +25,7 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser.add_argument("--bytecode", action="store_true", help=_BYTECODE)
     parser.add_argument("--main", metavar="FILE", help="also install FILE as main.py")
     parser.add_argument("--replace-main", action="store_true", help="let --main overwrite another main.py")
+    add_training_options(parser)
     parser.set_defaults(run=_deploy)
 
     parser = commands.add_parser("bench", help="measure latency, RAM and heap use on a board")
@@ -62,7 +64,9 @@ def _options(given: argparse.Namespace, *names: str) -> dict[str, object]:
 
 
 def _deploy(given: argparse.Namespace) -> None:
-    options = _options(given, "port", "name", "library", "bytecode", "main", "replace_main")
+    options = _options(
+        given, "port", "name", "library", "bytecode", "main", "replace_main", "trainable", "spare_classes"
+    )
     print(midge.deploy(given.model, **options))
 
 

@@ -13,6 +13,7 @@ from midge.device.library import install_library
 from midge.device.main_file import install_main, read_main, require_way_for_main
 from midge.device.staging import persist, prepare
 from midge.errors import MidgeError
+from midge.exporter import module_builder
 from midge.model import Model, load
 
 
@@ -23,6 +24,8 @@ def deploy(
     name: str | None = None,
     library: bool = False,
     bytecode: bool = False,
+    trainable: bool = False,
+    spare_classes: int | None = None,
     main: str | os.PathLike[str] | None = None,
     replace_main: bool = False,
     note: Say | None = None,
@@ -30,15 +33,19 @@ def deploy(
     """Compile a model for the board on `port`, test it there, and only then let it replace the old one.
 
     With `library`, and no model, it installs the device library instead.
+    `trainable` and `spare_classes` are as for `export`.
     `main` is a program to install as main.py. `note` is told of each step, and of any warning.
     """
     if library == (model is not None):
         raise MidgeError("deploy takes either a model or --library")
+    if library and trainable:
+        raise MidgeError("--trainable needs a model")
+    build = module_builder(trainable, spare_classes)
     install: Callable[..., Deployment] = install_library
     if model is not None:
         loaded = model if isinstance(model, Model) else load(model)
         name = module_name(None if isinstance(model, Model) else model, name)
-        install = partial(install_model, model=loaded, name=name)
+        install = partial(install_model, model=loaded, name=name, trainable=build if trainable else None)
     program = read_main(Path(main)) if main else None
     if main and str(port).lower() == "unix":
         raise MidgeError("the unix port does not run a main.py when it starts: leave out --main")

@@ -1,10 +1,9 @@
 import os
-from functools import partial
 from pathlib import Path
 
 from midge import boards
 from midge.errors import MidgeError
-from midge.exporter import build_library, build_module, build_trainable
+from midge.exporter import build_library, module_builder
 from midge.files import write_whole
 from midge.graph.structure import require
 from midge.model import Model, load
@@ -25,7 +24,7 @@ def export(
     The folder's contents, copied to the board's root, are all that it needs. Returns the files written.
     A `trainable` model's last layer learns on the device, and has room for `spare_classes` more labels.
     """
-    require(trainable or spare_classes is None, "--spare-classes needs --trainable")
+    build = module_builder(trainable, spare_classes)
     chosen, folder = boards.board(board), Path(output)
     architecture = None if bytecode else chosen.architecture
     if model is None:
@@ -33,7 +32,6 @@ def export(
         files = build_library(architecture)
     else:
         name = boards.module_name(None if isinstance(model, Model) else model, name)
-        build = partial(build_trainable, spare_classes=spare_classes) if trainable else build_module
         module = build(model if isinstance(model, Model) else load(model), architecture, name)
         if module.fit(chosen) == "does not fit":
             raise MidgeError(f"the model is too large for {chosen.name}, even frozen: see midge info")

@@ -6,6 +6,7 @@ from midge.device.connection import Say
 from midge.device.filesystem import Filesystem
 from midge.device.shadows import confirm_import, require_clear_way
 from midge.device.staging import kind_of_code, stage, staging_path
+from midge.exporter import Builder
 from midge.model import Model
 
 
@@ -30,11 +31,13 @@ class Deployment:
         return "\n".join(lines)
 
 
-def install_model(files: Filesystem, model: Model, name: str, bytecode: bool, say: Say) -> Deployment:
+def install_model(
+    files: Filesystem, model: Model, name: str, bytecode: bool, say: Say, trainable: Builder | None = None
+) -> Deployment:
     connection, final = files.connection, files.target.path(name + ".mpy")
     require_clear_way(files, name, say)
     with staging_path(files, ".mpy") as path:
-        proven = stage(files, path, model, name, bytecode, say)
+        proven = stage(files, path, model, name, bytecode, say, trainable)
         connection.restart()  # On an ESP32 nothing else frees the memory that native code was loaded into.
         files.rename(path, final)
     if connection.port == "unix":

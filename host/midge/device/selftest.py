@@ -8,6 +8,8 @@ from midge.device.connection import Connection
 from midge.errors import MidgeError
 from midge.integer import INPUT_TYPES
 from midge.model import Model
+from midge.model.head import cut
+from midge.nn.activations import softmax
 
 PATIENCE = 20  # seconds for any step, before the model's size is counted
 LONGEST_WATCH = 8000  # ms; about the most that an RP2040's watchdog counts
@@ -66,3 +68,19 @@ class Trial:
             ):
                 raise WrongAnswer(f"its answer to stored input {i + 1} differs from the simulator's")
         return len(rows)
+
+    def compare_trainable(self, checksum: int) -> int:
+        """`compare` for the fixed body. The last layer must then answer as the host's does, and learn."""
+        whole, parts = self.model, cut(self.model)
+        self.connection.run("tunable, model = model, model.body")
+        self.model = parts.body
+        count = self.compare(checksum)
+        wanted = parts.body.run(stored_inputs(whole)[count - 1 :]).scores[0] @ parts.weights + parts.bias
+        outputs, learns = self.connection.evaluate(f"guarded({self._watch}, tune)", self.timeout)
+        found = np.frombuffer(outputs, "<f4")[: len(wanted)]
+        error = (
+            abs(found - softmax(wanted)) if whole.labels else abs(found - wanted) / np.ptp(parts.ends, axis=0)
+        )
+        if not (error.max() < 0.05 and learns):
+            raise WrongAnswer("its last layer gives wrong answers, or does not learn")
+        return count

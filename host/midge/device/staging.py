@@ -10,7 +10,7 @@ from midge.device.filesystem import Filesystem
 from midge.device.selftest import Trial, WrongAnswer
 from midge.device.target import Target, survey
 from midge.errors import MidgeError
-from midge.exporter import Module, build_module
+from midge.exporter import Builder, Module, build_module
 from midge.model import Model
 
 _ATTEMPTS = 3
@@ -77,11 +77,19 @@ def staging_path(files: Filesystem, ending: str) -> Iterator[str]:
         files.remove(path)
 
 
-def stage(files: Filesystem, path: str, model: Model, name: str, bytecode: bool, say: Say) -> Proven[Staged]:
-    """Leave at `path` a module that answers as the simulator does."""
+def stage(
+    files: Filesystem,
+    path: str,
+    model: Model,
+    name: str,
+    bytecode: bool,
+    say: Say,
+    trainable: Builder | None = None,
+) -> Proven[Staged]:
+    """Leave at `path` a module that answers as the simulator does. `trainable` builds one that learns."""
 
     def copy(architecture: str | None) -> Callable[[], Staged]:
-        module = build_module(model, architecture, name)
+        module = (trainable or build_module)(model, architecture, name)
         _require_heap(files.target, module)
         files.remove(path)
         files.require_room(len(module.mpy))
@@ -90,7 +98,9 @@ def stage(files: Filesystem, path: str, model: Model, name: str, bytecode: bool,
 
         def test() -> Staged:
             trial = Trial(files.connection, model, files.staging, native=bool(architecture))
-            return Staged(module, trial, trial.compare(module.checksum))
+            return Staged(
+                module, trial, (trial.compare_trainable if trainable else trial.compare)(module.checksum)
+            )
 
         return test
 

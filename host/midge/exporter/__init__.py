@@ -2,6 +2,15 @@
 
 from midge.exporter.library import build_library
 from midge.exporter.module import LayerCost, Module, build_module, modules_by_board
-from midge.exporter.trainable import build_trainable
+from midge.exporter.trainable import Builder, build_trainable, module_builder
 
-__all__ = ["LayerCost", "Module", "build_library", "build_module", "build_trainable", "modules_by_board"]
+__all__ = [
+    "Builder",
+    "LayerCost",
+    "Module",
+    "build_library",
+    "build_module",
+    "build_trainable",
+    "module_builder",
+    "modules_by_board",
+]

@@ -1,6 +1,8 @@
 """A model's module with a last layer that learns on the device."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,10 +17,14 @@ from midge.planner import plan
 from midge.planner.learning import learning_programs
 from umidge.kernels.fixed import COARSE_BITS, ONE, RANGE, VALUE_BITS, WIDEST
 
+Builder = Callable[[Model, str | None, str], Module]
+
 SPARE_CLASSES = 1
-POWER = 16  # the mean sum of squared features that their scaling aims at
-# The rate times that sum: how far one step moves an output, for an error of 1.
-CLASSIFIER_PACE, REGRESSION_PACE = 1.0, 0.05
+CREST = 4  # a feature's largest value, over its usual size
+POWER = 16  # the usual sum of squared features that their scaling aims at
+# The rate times that sum: how far one step moves an output, for an error of 1. A regression's is
+# stable even if every feature is at its largest.
+CLASSIFIER_PACE, REGRESSION_PACE = 1.0, 1 / CREST**2
 OWN_BYTES = 9000  # heap for the learner's classes, names and bound programs: measured on the RP2040
 
 
@@ -30,6 +36,12 @@ class Head:
     rate: float
     scaling: tuple[int, ...]
     rows: np.ndarray
+
+
+def module_builder(trainable: bool, spare_classes: int | None) -> Builder:
+    """What the options of `export` and `deploy` ask for."""
+    require(trainable or spare_classes is None, "--spare-classes needs --trainable")
+    return partial(build_trainable, spare_classes=spare_classes) if trainable else build_module
 
 
 def build_trainable(
@@ -75,12 +87,13 @@ def _head(parts: Cut, classifier: bool, spare_classes: int) -> Head:
         max(inputs, outputs) <= WIDEST,
         f"a trainable layer has at most {WIDEST:,} inputs and outputs, not {inputs:,} and {outputs:,}",
     )
-    features = parts.features()
+    largest = max(parts.zero, parts.top - parts.zero, 1)
+    power = inputs * (largest / CREST) ** 2
     exponents, origins = np.full(len(parts.bias), VALUE_BITS), np.zeros(len(parts.bias))
     if not classifier:
-        # What the layer gives for features of a typical size is brought near -1..1.
-        spread = np.sqrt(np.square(parts.weights).sum(0) * max(np.square(features).mean(), 1))
-        middle = (features @ parts.weights + parts.bias).mean(0)
+        # The outputs' range, less its headroom, is brought near -1..1.
+        middle = parts.ends.mean(0)
+        spread = np.maximum(np.ptp(parts.ends, axis=0), abs(parts.weights).max(0) * largest) / 8
         spread = np.maximum(np.maximum(spread, abs(parts.bias - middle) / 8), abs(middle) / 8000)
         exponents = VALUE_BITS - np.ceil(np.log2(np.where(spread, spread, 1).clip(1e-20, 1e20))).astype(int)
         origins = np.rint(np.ldexp(middle, exponents))
@@ -90,9 +103,8 @@ def _head(parts: Cut, classifier: bool, spare_classes: int) -> Head:
     )
 
     # A feature's unit is a power of two. Weights are left room to grow, where the largest feature allows.
-    power = max(np.square(features).sum(1).mean(), 1)
     wanted = max(np.sqrt(POWER / power), abs(weights).max() / (RANGE / 4))
-    allowed = (RANGE - 0.01) / max(parts.zero, parts.top - parts.zero, 1)
+    allowed = (RANGE - 0.01) / largest
     exponent = int(min(np.rint(np.log2(wanted)), np.floor(np.log2(allowed))))
     rows = np.vstack([weights / 2.0**exponent, bias]).T
     require(

@@ -1,6 +1,6 @@
 # Runs on the board, after watchdog.py: feeding a model, and reading its answers.
 # mypy: ignore-errors
-# ruff: noqa: F821
+# ruff: noqa: F821, B905
 import gc
 from array import array
 
@@ -36,3 +36,18 @@ def answer():
     chosen = model.classify(model.input) if hasattr(model, "labels") and model.labels else None
     gc.collect()  # If the code has trampled the heap, this is where it shows.
     return scores, outputs, clipped, chosen
+
+
+def tune():
+    """A trainable model's outputs, and whether a step moves its first bias toward the target."""
+    outputs = tunable.predict()
+    answered, bias = bytes(outputs), tunable.arrays.read(0, 0)[-1]
+    if tunable.labels:
+        rises = outputs[0] < 0.5
+        tunable.step(tunable.input, 0 if rises else 1)
+    else:
+        rises = True
+        tunable.step(tunable.input, [y + 16384 * scale for y, scale in zip(outputs, tunable.scales)])
+    change = tunable.arrays.read(0, 0)[-1] - bias
+    gc.collect()
+    return answered, change > 0 if rises else change < 0
