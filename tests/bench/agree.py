@@ -2,8 +2,10 @@
 
 import os
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 
 from answers import on_micropython, simulated
+from feature_graphs import random_feature_model
 from graphs import random_model
 from rig import DeviceError, armhf, bare
 
@@ -11,9 +13,14 @@ MACHINE_CODE = ("armv6m", "rv32imc", "xtensawin")
 BATCH = 20
 
 
+def _model(seed):
+    """One in five starts with signal features."""
+    return random_model(seed) if seed % 5 else replace(random_feature_model(seed), window=None)
+
+
 def disagreements(seeds, architectures=(None, *MACHINE_CODE)):
     """A line for each implementation that answers otherwise than the simulator, or strays from its buffers."""
-    models = {seed: random_model(seed) for seed in seeds}
+    models = {seed: _model(seed) for seed in seeds}
     expected = {seed: simulated(model) for seed, model in models.items()}
     for architecture in filter(None, architectures):
         for seed, model in models.items():

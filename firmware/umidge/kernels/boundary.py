@@ -23,15 +23,19 @@ def encode(
     for position in range(positions):
         for channel in range(channels):
             index = position * channels + channel
-            exponent = trained.exponent[channel]
-            level = read_float(x, index, exponent) if floats else scale_whole(x[index], exponent)
-            if rarely(level < trained.low[channel]):
-                level = trained.low[channel]
-                status[0] |= CLIPPED
-            elif rarely(level > trained.high[channel]):
-                status[0] |= INVALID if floats and level == NAN else CLIPPED
-                level = trained.high[channel]
-            y[index] = level - trained.origin[channel]
+            y[index] = encode_value(x, index, channel, floats, trained, status)
+
+
+def encode_value(x: Ints, index: int, channel: int, floats: int, trained: Range, status: Ints) -> int:
+    exponent = trained.exponent[channel]
+    level = read_float(x, index, exponent) if floats else scale_whole(x[index], exponent)
+    if rarely(level < trained.low[channel]):
+        level = trained.low[channel]
+        status[0] |= CLIPPED
+    elif rarely(level > trained.high[channel]):
+        status[0] |= INVALID if floats and level == NAN else CLIPPED
+        level = trained.high[channel]
+    return level - trained.origin[channel]
 
 
 def scale_whole(value: int, exponent: int) -> int:

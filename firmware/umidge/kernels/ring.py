@@ -4,8 +4,8 @@ A whole window in an array is a ring that starts at 0, so `predict` and a stream
 """
 
 from umidge.kernels import Ints
-from umidge.kernels.boundary import CLIPPED, INVALID, Range, scale_whole
-from umidge.kernels.floats import NAN, read_float, write_float
+from umidge.kernels.boundary import Range, encode_value
+from umidge.kernels.floats import read_float, write_float
 from umidge.kernels.series import Framing, describe_frame
 
 # In `state`, where places count values. Only the pusher writes HEAD and LOST, and only the reader the others.
@@ -97,19 +97,8 @@ def read(source: Source, start: int, y: Ints, positions: int) -> None:
     capacity = source.state[CAPACITY]
     for position in range(positions):
         for channel in range(source.channels):
-            exponent = source.trained.exponent[channel]
-            level = (
-                read_float(source.ring, at, exponent)
-                if source.floats
-                else scale_whole(source.ring[at], exponent)
-            )
-            if level < source.trained.low[channel]:
-                level = source.trained.low[channel]
-                source.status[0] |= CLIPPED
-            elif level > source.trained.high[channel]:
-                source.status[0] |= INVALID if source.floats and level == NAN else CLIPPED
-                level = source.trained.high[channel]
-            y[position * source.channels + channel] = level - source.trained.origin[channel]
+            value = encode_value(source.ring, at, channel, source.floats, source.trained, source.status)
+            y[position * source.channels + channel] = value
             at += 1
             if at == capacity:
                 at = 0

@@ -26,7 +26,9 @@ class _Version(argparse.Action):
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="midge", description="Neural networks for MicroPython boards.")
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument(
+        "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version and exit"
+    )
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for module in iter_modules(__path__):
         import_module(f"{__name__}.{module.name}").add_commands(commands)
