@@ -1,0 +1,49 @@
+"""The host's stages import only earlier ones, and the device package imports none."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+STAGES = [
+    *("errors", "files", "data", "graph", "nn", "importers", "integer", "simulator", "quantiser", "model"),
+    *("planner", "compiler", "boards", "exporter", "device", "report", "commands", "cli", "__main__"),
+]
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def test_each_stage_imports_only_earlier_ones():
+    package = ROOT / "host" / "midge"
+    backward = [
+        f"{path.relative_to(package)} imports {'.'.join(name)}"
+        for path in package.rglob("*.py")
+        if path != package / "__init__.py"
+        for name in imported(path)
+        if name[0] == "midge"
+        and name[1:]
+        and STAGES.index(name[1]) > STAGES.index(path.relative_to(package).parts[0].removesuffix(".py"))
+    ]
+    assert backward == []
+
+
+def test_the_device_package_imports_nothing_from_the_host():
+    names = {name[0] for path in (ROOT / "firmware" / "umidge").rglob("*.py") for name in imported(path)}
+    assert names and not names & {"midge", "numpy"}
+
+
+def test_help_imports_nothing_heavy():
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "midge", "--help"], capture_output=True, text=True
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "usage: midge" in run.stdout and "midge.cli" in loaded
+    assert not loaded & {"numpy", "mpremote", "serial", "tqdm", "matplotlib"}
