@@ -22,22 +22,29 @@ class TargetInlet(BytecodeInlet):
 
     def __init__(self, size: int) -> None:
         super().__init__("f", size)
-        self.blank = zeros("f", size)
+        self.classes = size if size > 1 else 0
+        self.chosen = 0
+        self.one_hot = zeros("f", size)
 
     def fill(self, y: "Any" = None) -> None:
-        if isinstance(y, int) or isinstance(y, float):
-            self.choose(y)
+        if self.of(y) is self.one_hot:
+            self.values[self.all] = self.one_hot
         else:
             Inlet.fill(self, y)
 
-    def choose(self, y: float) -> None:
-        self.values[self.all] = self.blank
-        if self.size == 1:
-            self.values[0] = y
-        elif isinstance(y, int) and 0 <= y < self.size:
-            self.values[y] = 1
+    def of(self, y: "Any") -> "Any":
+        """A number as an array, which machine code can read without a copy of `x`. Anything else as it is."""
+        if type(y) is int and 0 <= y < self.classes:
+            self.one_hot[self.chosen] = 0
+            self.chosen = y
+            self.one_hot[y] = 1
+        elif not (isinstance(y, int) or isinstance(y, float)):
+            return y
+        elif self.classes:
+            raise ValueError("a class is a whole number below %d" % self.classes)
         else:
-            raise ValueError("a class is a whole number below %d" % self.size)
+            self.one_hot[0] = y
+        return self.one_hot
 
 
 class Learner:
@@ -88,6 +95,7 @@ class Learner:
         self._step_and_draw = bind(learn, (x, y), (self.loss,), (b"\1",) + arrays, admit, refuse, None)
         self.predict = bind(answer, (x,), (self._outputs,), (b"\1",) + arrays, x.fill, refuse, self._outputs)
         self.classify = bind(answer, (x,), (array("f"),), (b"\0",) + arrays, x.fill, refuse, None)
+        self._fit_numbered = self._fit_one  # a bound method is allocated each time it is named
         self._draw = bind(draw, (), (), (self.arrays.order,), x.fill, refuse, None)
 
     @property
@@ -128,12 +136,15 @@ class Learner:
     def _run(self, xs: list, ys: list, epochs: int) -> None:
         # Apart from `fit`, since a frame of over 11 words would be taken from the heap.
         left = min(epochs, EPOCHS_A_RUN) * len(xs)
-        step = self._step_and_draw
+        step = self._step_and_draw if type(ys[0]) is array else self._fit_numbered
         self.arrays.order[POSITION] = 0
         index = self._draw()
         while left:
             index = step(xs[index], ys[index])
             left -= 1
+
+    def _fit_one(self, x: array, y: "Any") -> int:
+        return self._step_and_draw(x, self._targets.of(y))
 
     def weights(self, layer: int) -> list:
         """A copy of a layer's weights as floats: a list for each output, which ends with its bias."""

@@ -39,7 +39,7 @@ class Tunable(Learner):
         self._use(labels)
         self._features = body.predict
         self._head_step, self.step = self.step, self._step
-        self._head_step_and_draw, self._step_and_draw = self._step_and_draw, self._fit_one
+        self._head_step_and_draw, self._step_and_draw = self._step_and_draw, self._fit_numbered
         self._head_predict, self.predict = self.predict, self._predict
         self._head_classify, self.classify = self.classify, self._classify
         if not labels:
@@ -67,7 +67,7 @@ class Tunable(Learner):
         """The kernels never see a class that has no label."""
         self.labels = labels
         if labels:
-            self.arrays.plan[FIRST + OUTPUTS] = len(labels)
+            self.arrays.plan[FIRST + OUTPUTS] = self._targets.classes = len(labels)
             for spare in range(len(labels), len(self.scores)):
                 self.scores[spare] = self._outputs[spare] = 0
 
@@ -84,11 +84,8 @@ class Tunable(Learner):
         return self._head_step_and_draw(self._features(x), self._target(y))
 
     def _target(self, y: "Any") -> array:
-        if isinstance(y, str):
+        if type(y) is str:
             if y not in self.labels:
                 raise ValueError("%r is not a label: see add_label" % y)
             y = self.labels.index(y)
-        elif isinstance(y, int) and y >= len(self.labels) > 0:
-            raise ValueError("class %d has no label: see add_label" % y)
-        self._targets.fill(y)
-        return self._targets.values
+        return self._targets.of(y)

@@ -124,7 +124,7 @@ for call in (lambda: model.add_label("b"), lambda: model.step(xs[0], "b"), lambd
     forms = (unix, None), (rp2040, "armv6m"), (rv32, "rv32imc")
     first, *others = (run(model, script, *form, xs=x[:8]) for form in forms)
     assert others == [first, first]
-    assert "no spare class" in first[1] and "not a label" in first[2] and "no label" in first[3]
+    assert "no spare class" in first[1] and "not a label" in first[2] and "below 11" in first[3]
 
 
 @pytest.mark.parametrize("architecture", ["armv6m", None])
