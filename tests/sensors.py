@@ -5,27 +5,33 @@ from pathlib import Path
 
 import numpy as np
 
+from midge.data import read_recordings
 
-def _number(file, place):
-    return int(file.stem.split("_")[place])
-
-
+# The folder, which number in a file's name decides, and whether a part holds that number out.
 SPLITS = {
-    "st_har": ("accel/st_har", lambda file: _number(file, 1) % 5 == 1),  # every fifth file of a label
-    "fsdd": ("audio/fsdd", lambda file: _number(file, 2) < 5),
-    "magic_wand": ("accel/magic_wand", lambda file: _number(file, 1) % 4 == 0),  # four of the 17 people
+    "st_har": ("accel/st_har", 1, lambda file, part: (file - 1) % 5 == part),
+    "fsdd": ("audio/fsdd", 2, lambda take, part: take // 5 == part),
+    "magic_wand": ("accel/magic_wand", 1, lambda person, part: person % 4 == part),
 }
 
 
-def split(name, into, is_held=None):
+def split(name, into, part=0):
     """Two folders of links to the raw files: one to train on, and one that is held out."""
-    folder, usual = SPLITS[name]
+    folder, place, is_held = SPLITS[name]
     root = Path(os.environ["MIDGE_DATA"], folder).resolve()
     for file in root.rglob("*.*"):
-        link = Path(into, name, "test" if (is_held or usual)(file) else "train", file.relative_to(root))
+        side = "test" if is_held(int(file.stem.split("_")[place]), part) else "train"
+        link = Path(into, name, side, file.relative_to(root))
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(file)
     return Path(into, name, "train"), Path(into, name, "test")
+
+
+def wand_at_rest():
+    """A wand that is held still in the hand: the takes of one file in which no axis moves by 1 m/s²."""
+    takes = read_recordings(Path(os.environ["MIDGE_DATA"], "accel/magic_wand/negative/negative_04.txt")).takes
+    still = [take.samples for take in takes if np.ptp(take.samples, axis=0).max() < 1]
+    return np.concatenate([samples - samples.mean(0) + still[0].mean(0) for samples in still])
 
 
 def with_rests(takes, rest, length):
@@ -38,3 +44,11 @@ def with_rests(takes, rest, length):
     parts = [gaps[0], *(part for pair in zip(takes, gaps[1:], strict=True) for part in pair)]
     starts = np.cumsum([len(part) for part in parts])[:-1:2]
     return np.concatenate(parts).astype(np.float32), starts
+
+
+def events(answers, starts):
+    """The labels that a replay gave between the start of each take and that of the next."""
+    found = [[] for _ in starts]
+    for pushes, label, _ in answers:
+        found[max(np.searchsorted(starts, pushes) - 1, 0)].append(label)
+    return found

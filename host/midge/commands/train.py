@@ -13,7 +13,6 @@ from midge.commands import train_summary
 from midge.commands.train_quantise import quantise_run, sample_rows
 from midge.data import Dataset, read_training
 from midge.data.targets import match_labels
-from midge.data.windows import holds_events
 from midge.graph import Graph
 from midge.graph.structure import require
 from midge.integer import INPUT_TYPES
@@ -22,7 +21,7 @@ from midge.model.score import Score, float_outputs, score
 from midge.nn import sensor_trainer
 from midge.nn.activations import softmax
 from midge.nn.fitting import History
-from midge.nn.motion import idle_labels, trigger_level
+from midge.nn.motion import has_events, idle_labels, trigger_level
 from midge.nn.options import Options
 from midge.nn.trainer import Run, Trainer, every_class
 
@@ -89,12 +88,12 @@ def train(
         trainer = Trainer(data, chosen, taught)
         run = announced(trainer)
     if len(tried) > 1:
-        log(f"Kept the {'first' if trainer is tried[0] else 'second'} network")
+        log(f"Kept network {tried.index(trainer) + 1} of {len(tried)}")
     floats = trainer.graph(run.network)
     model, fine_tuned = quantise_run(trainer, run, bits, fine_tune)
     if data.recordings and data.labels:
         idle = idle_labels(data)
-        model = replace(model, trigger=trigger_level(data, idle) if holds_events(data.recordings) else None)
+        model = replace(model, trigger=trigger_level(data, idle) if has_events(data) else None)
     if output is not None:
         model.save(output)
 

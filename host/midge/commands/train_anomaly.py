@@ -18,8 +18,6 @@ from midge.graph.structure import require
 from midge.model import Model, make_model
 from midge.nn.detector import train_detector, with_anomalies
 
-_SAMPLES = 8
-
 
 @dataclass(frozen=True)
 class AnomalyTraining:
@@ -66,13 +64,11 @@ def train_anomaly(
     data = with_input_type(data, input_type)
 
     detector = train_detector(data, seed)
-    samples = data.x[np.linspace(0, len(data) - 1, _SAMPLES).astype(int)]
     model = make_model(
         detector.graph,
         with_anomalies(data, detector.graph.input_shape[2]),
         input_type=data.input_type,
         bits=16,
-        samples=samples.reshape(_SAMPLES, -1),
         threshold=detector.threshold(false_alarms),
         normal=tuple(labels),
         **{name: getattr(data, name) for name in ("targets", "columns", "window", "rate")},

@@ -29,7 +29,8 @@ def quantise_run(trainer: Trainer, run: Run, bits: int | None, fine_tune: bool |
 
     def quantised(graph: Graph, bits: int | None) -> Model:
         fields = {name: getattr(data, name) for name in ("labels", "targets", "columns", "window", "rate")}
-        return make_model(graph, data.x, input_type=data.input_type, y=data.y, bits=bits, **fields)
+        inputs, targets = trainer.calibration()
+        return make_model(graph, inputs, input_type=data.input_type, y=targets, bits=bits, **fields)
 
     def error(outputs: np.ndarray) -> float:
         if data.labels:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from midge.data import Dataset
-from midge.data.windows import holds_events
-from midge.nn.motion import motion_centres
+from midge.nn.motion import has_events, motion_spans
 
+_PLAIN = 0.4  # of windows keep their own speed, or strength, so that labels may still differ in it
 _EVENT_SHIFT = 1 / 8  # of a window: a stream's usual hop leaves an event at most this far from the centre
 
 
@@ -39,9 +39,9 @@ class Augmenter:
 
         half = self.window / 2
         centres = starts + half
-        if holds_events(data.recordings):
+        if has_events(data):
             # A trigger centres the motion, and `eval` centres the take.
-            moving = starts + motion_centres(data.x[rows])
+            moving = starts + np.mean(motion_spans(data.x[rows]), 0)
             reach = self.window * _EVENT_SHIFT
             self.earliest = np.minimum(centres, moving) - reach
             self.latest = np.maximum(centres, moving) + reach
@@ -55,8 +55,9 @@ class Augmenter:
         centres = random.uniform(self.earliest[which], self.latest[which])
         count, length = len(centres), self.length[which, None]
 
-        def factors(most: float) -> np.ndarray:
-            return (most ** random.uniform(-1, 1, (count, 1))).astype(np.float32)
+        def factors(most: float, plain: float = _PLAIN) -> np.ndarray:
+            powers = random.uniform(-1, 1, (count, 1)) * (random.random((count, 1)) >= plain)
+            return (most**powers).astype(np.float32)
 
         steps = (np.arange(self.window, dtype=np.float32) - self.window // 2) * factors(variation.speed)
         whole = np.floor(steps)
@@ -75,7 +76,7 @@ class Augmenter:
             x = (x.reshape(count, -1, 3) @ _rotations(count, variation.tilt, random)).reshape(x.shape)
         if variation.noise:
             # From a hundredth of the strongest, so that a quiet room is learnt as well as a noisy one.
-            level = x.std(1, keepdims=True) * (factors(10) * variation.noise / 10)[:, :, None]
+            level = x.std(1, keepdims=True) * (factors(10, 0) * variation.noise / 10)[:, :, None]
             x += (random.random(x.shape, np.float32) - 0.5) * (level * 12**0.5)
         return x + mean
 

@@ -9,7 +9,7 @@ from midge.graph import AveragePool, Concat, Graph, Node, Window, features
 from midge.graph.structure import require
 from midge.nn.front_ends import extended, is_sound, mel, spectrum
 from midge.nn.mixture import Mixture, fit_mixture
-from midge.nn.scaling import scaled, standardising, without_outliers
+from midge.nn.scaling import saturated, scaled, standardising, without_outliers
 from midge.nn.splitting import FOLDS, folds, training_rows
 
 _FEWEST_ROWS = 2 * FOLDS
@@ -78,8 +78,7 @@ def with_anomalies(data: Dataset, channels: int) -> np.ndarray:
     mean = np.median(x.mean(1), 0)
     constant = (np.ptp(x, axis=(0, 1)) == 0) * np.maximum(abs(mean), 1)
     further = [mean + reach * (x - mean + constant) for reach in (_REACH, -_REACH, 0)]
-    limits = np.finfo(np.float32) if data.x.dtype.kind == "f" else np.iinfo(data.x.dtype)
-    return np.concatenate([x, *further]).clip(limits.min, limits.max).astype(data.x.dtype)
+    return saturated(np.concatenate([x, *further]), data.x.dtype)
 
 
 def _summary(data: Dataset) -> Graph:

@@ -5,6 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from midge.data import Dataset
 from midge.data.roles import words
+from midge.data.windows import holds_events
 
 _IDLE_WORDS = (
     "ambient background idle negative neutral noise none nothing null off other quiet rest resting silence "
@@ -14,11 +15,21 @@ _QUIET = 1 / 8  # of the other labels' usual swing
 _WEAK = 5  # percent of events: the trigger is set for all but these
 
 
-def motion_centres(x: np.ndarray) -> np.ndarray:
-    """The middle of the motion in each window of (rows, time, channels), in samples."""
-    energy = np.square(np.diff(x.astype(np.float64), axis=1, prepend=x[:, :1])).sum(2).cumsum(1)
-    begins, ends = ((energy < share * energy[:, -1:]).sum(1) for share in (0.02, 0.98))
-    return np.where(energy[:, -1] > 0, (begins + ends) / 2, x.shape[1] / 2)
+def has_events(data: Dataset) -> bool:
+    """Whether a window is a whole take, such as a word or a gesture, and not a part of some activity."""
+    if data.recordings is None or data.groups is None or not holds_events(data.recordings):
+        return False
+    return bool(np.median(np.unique(data.groups, return_counts=True)[1]) <= 2)
+
+
+def motion_spans(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the motion begins and ends in each window of (rows, time, channels). A still one has it all."""
+    spans = np.tile([0, x.shape[1]], (len(x), 1))
+    for span, window in zip(spans, x, strict=True):
+        energy = np.square(np.diff(window.astype(np.float64), axis=0)).sum(1).cumsum()
+        if energy.any():
+            span[:] = np.searchsorted(energy, energy[-1] * np.array([0.02, 0.98]))
+    return spans[:, 0], spans[:, 1]
 
 
 def idle_labels(data: Dataset) -> list[int]:

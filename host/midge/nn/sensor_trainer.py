@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,13 +12,14 @@ from midge.nn import objective
 from midge.nn.augmentation import Augmenter
 from midge.nn.containers import Sequential
 from midge.nn.designs import Design, designs
+from midge.nn.fitting import Examples
 from midge.nn.front_ends import joined
 from midge.nn.layer import Layer
 from midge.nn.network import Network
 from midge.nn.options import Options
 from midge.nn.presets import make_layers, sensor_layers, wants_cnn
 from midge.nn.recipes import Recipe
-from midge.nn.scaling import scaled, without_outliers
+from midge.nn.scaling import saturated, scaled, without_outliers
 from midge.nn.trainer import Run, Trainer, every_class
 
 _MOST_MACS = 250_000
@@ -27,8 +28,9 @@ _HOPS_A_WINDOW = 4
 _WIDTHS = (1, 0.75, 0.5, 0.375, 0.25)
 _SAMPLES_A_DRAW = 1 << 17  # few enough to stay in the cache
 _FEW_ROWS, _SMALL_BATCH = 1000, 32
-_LEARNT = 0.9  # of every label's windows: with fewer right, the literal design gets its turn
-_MARGIN = 0.03  # of accuracy, which the literal design must gain: validation may share a person with training
+_HEADROOM = 0.25  # of the samples' range, at each end
+_UNSURE, _SURE = 0.75, 0.9  # the share of a label's windows that are right, or its mean probability in them
+_MARGIN = 0.03  # of accuracy, which a later design must gain: validation may share a person with training
 
 
 class SensorTrainer(Trainer):
@@ -62,10 +64,10 @@ class SensorTrainer(Trainer):
         return self._features(x.reshape(len(x), -1, len(self.low)).clip(self.low, self.high))
 
     def _features(self, x: np.ndarray) -> np.ndarray:
-        return self.front(x, batch=self._rows_a_draw)
+        return self.front(x, batch=self.rows_a_draw)
 
     @property
-    def _rows_a_draw(self) -> int:
+    def rows_a_draw(self) -> int:
         return 1 + _SAMPLES_A_DRAW // self.data.x[0].size
 
     def graph(self, network: Network) -> Graph:
@@ -78,16 +80,48 @@ class SensorTrainer(Trainer):
         # No window comes twice, so late epochs do not overfit, and a few recordings would pick one by luck.
         return [replace(found[0], plan=replace(found[0].plan, patience=0, keeps_last=True))]
 
-    def _refresh(self) -> None:
+    def _refresh(self, training: Examples) -> None:
         if self.augmenter:
-            for start in range(0, len(self.training), self._rows_a_draw):
-                rows = slice(start, start + self._rows_a_draw)
+            for start in range(0, len(training), self.rows_a_draw):
+                rows = slice(start, start + self.rows_a_draw)
                 drawn = self.augmenter.draw(rows, self.variation, self.random)
-                self.training.x[rows] = scaled(self._features(drawn), self.scaling)
+                training.x[rows] = scaled(self._features(drawn), self.scaling)
 
-    def right(self, run: Run) -> np.ndarray:
-        """Whether each of the data's rows gets its own label."""
-        return every_class(self.graph(run.network)(self.data.x)).argmax(1) == self.data.y
+    def calibration(self) -> tuple[np.ndarray, np.ndarray]:
+        """Two level windows widen the inputs' range, since the next gesture may be the strongest yet."""
+        x, y = super().calibration()
+        margin = (self.high.astype(np.float64) - self.low) * _HEADROOM
+        ends = saturated(np.stack([self.low - margin, self.high + margin]), x.dtype)
+        level = ends.repeat(self.front.input_shape[1], 0).reshape(2, *x.shape[1:])
+        return np.concatenate([x, level]), np.concatenate([y, y[:2]])
+
+
+@dataclass
+class _Attempt:
+    """A trained classifier, and how it fares on each label."""
+
+    trainer: SensorTrainer
+    run: Run
+
+    def __post_init__(self) -> None:
+        data, trained, held = self.trainer.data, self.trainer.training_rows, self.trainer.validation_rows
+        assert data.y is not None
+        y, judged = data.y, held if len(held) else trained
+        answers = every_class(self.trainer.graph(self.run.network)(data.x, self.trainer.rows_a_draw))
+        self.right = (answers.argmax(1) == y)[judged].astype(int)
+        self.recall = _least_mean(self.right, y[judged])
+        self.sureness = _least_mean(answers[trained, y[trained]], y[trained])
+
+    def beats(self, other: "_Attempt") -> bool:
+        """A few held-out windows prove little, but doubt about the training windows themselves does."""
+        gains = self.right - other.right
+        if other.sureness < _UNSURE and self.sureness > _SURE and gains.sum() >= 0:
+            return True
+        return bool(gains.mean() > max(_MARGIN, gains.std() / len(gains) ** 0.5))
+
+
+def _least_mean(values: np.ndarray, y: np.ndarray) -> float:
+    return min(float(values[y == label].mean()) for label in np.unique(y))
 
 
 def suits(data: Dataset, options: Options) -> bool:
@@ -98,25 +132,26 @@ def suits(data: Dataset, options: Options) -> bool:
 def train_on_windows(
     data: Dataset, options: Options, taught: np.ndarray | None, train: Callable[[Trainer], Run]
 ) -> tuple[Trainer, Run]:
-    """Train by the tolerant design and, if that confuses labels, by the literal one. Keep the better."""
-    tolerant, literal = designs(data, options.features)
-    if not data.recordings or not data.labels:  # Nothing is known of these windows, so nothing is dropped.
-        literal = tolerant if tolerant.front.shapes[-1] != tolerant.front.input_shape else literal
-        first = SensorTrainer(data, options, taught, literal)
-        return first, train(first)
-    first = SensorTrainer(data, options, taught, tolerant)
-    run = train(first)
-    assert data.y is not None
-    judged = first.validation_rows if len(first.validation_rows) else first.training_rows
-    right = first.right(run)
-    shares = [np.bincount(data.y[rows], right[rows] - _LEARNT) for rows in (first.training_rows, judged)]
-    same = options.features is not None and not options.augment
-    if run.history.interrupted or same or min(map(min, shares)) >= 0 or right[judged].all():
-        return first, run
+    """Train by each design in turn, until one tells all the labels apart. Keep the best."""
+    first, *others = designs(data, options.features)
+    if not data.labels:  # A number to predict may well depend on the level that centring removes.
+        first = others[-1]
+    trainer = SensorTrainer(data, options, taught, first)
+    run = train(trainer)
+    if not data.labels or run.history.interrupted:
+        return trainer, run
+    if trainer.augmenter is None:  # Designs with the same features would now be the same.
+        others = [design for design in others if design.front.shapes != first.front.shapes]
     with suppress(KeyboardInterrupt):
-        second = SensorTrainer(data, options, taught, literal)
-        other = train(second)
-        gains = (second.right(other).astype(int) - right)[judged]
-        if gains.mean() > max(_MARGIN, gains.std() / len(gains) ** 0.5):
-            return second, other
-    return first, run
+        best = _Attempt(trainer, run)
+        for design in others:
+            if best.recall >= _SURE and best.sureness >= _UNSURE:
+                break
+            rival = SensorTrainer(data, options, taught, design)
+            attempt = _Attempt(rival, train(rival))
+            if attempt.run.history.interrupted:
+                run.history.interrupted = True
+                break
+            if attempt.beats(best):
+                best, trainer, run = attempt, rival, attempt.run
+    return trainer, run

@@ -65,7 +65,7 @@ class Trainer:
         """What the network reads, before scaling, given raw rows."""
         return without_outliers(x, self.shape[2])
 
-    def _refresh(self) -> None:
+    def _refresh(self, training: Examples) -> None:
         """Prepare the training examples for the next epoch."""
 
     def _examples(self, x: np.ndarray) -> list[Examples]:
@@ -92,6 +92,11 @@ class Trainer:
     def graph(self, network: Network) -> Graph:
         """The network from raw inputs to answers."""
         return network.graph(self.scaling, self.objective.head)
+
+    def calibration(self) -> tuple[np.ndarray, np.ndarray]:
+        """The raw inputs that set a model's ranges, and their targets."""
+        assert self.data.y is not None
+        return self.data.x, self.data.y
 
     def train(self, progress: bool = False, snapshots: bool = False) -> Run:
         """Train by each recipe. A less regularised run is kept only if it is clearly better."""
@@ -131,7 +136,7 @@ class Trainer:
                 loss = (history.validation or history.training)[-1]
                 bar.set_postfix_str(f"loss {loss:.4g}", refresh=False)
                 bar.update()
-                self._refresh()
+                self._refresh(self.training)
                 if len(history.training) in wanted:
                     run.snapshots.append((len(history.training), self.graph(run.network)))
 
@@ -155,6 +160,7 @@ class Trainer:
         graphs = []
 
         def on_epoch(history: History) -> None:
+            self._refresh(training)
             if len(history.training) % stride == 0:
                 graphs.append(self.graph(run.network))
 

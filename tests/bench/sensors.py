@@ -1,0 +1,93 @@
+"""From raw recordings to answers, with default settings, in the device's arithmetic, on held-out files."""
+
+import os
+import tempfile
+import time
+
+import numpy as np
+
+import midge
+from midge.data import read_recordings
+from replay import replay
+from rig import unix
+from sensors import events, split, wand_at_rest, with_rests
+
+SEEDS = range(3)
+
+
+def spread(values, form=".1%"):
+    return f"{np.mean(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+def classifiers(folder):
+    print("| Recordings | Held out | Accuracy, three seeds | Target | MACs | Training |")
+    print("|---|---|--:|--:|--:|--:|")
+    for name, held_out, target, options in (
+        ("st_har", "every fifth file", "94%", {"window": 52}),
+        ("fsdd", "takes 0 to 4", "95%", {}),
+        ("magic_wand", "people 4, 8, 12 and 16", "", {}),
+    ):
+        training, test = split(name, folder)
+        began = time.perf_counter()
+        models = [midge.train(training, seed=seed, **options).model for seed in SEEDS]
+        seconds = (time.perf_counter() - began) / len(models)
+        accuracy = spread([midge.evaluate(model, test).accuracy for model in models])
+        print(f"| {name} | {held_out} | {accuracy} | {target} | {models[0].graph.macs:,} | {seconds:.1f} s |")
+
+
+def gestures(folder):
+    """Every person is held out once, and their gestures go through a stream on MicroPython."""
+    print(
+        "| magic_wand people held out | Gestures | One event | None | Several | Right label | Events at rest |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    rest = wand_at_rest()
+    totals = []
+    for part in range(4):
+        training, test = split("magic_wand", f"{folder}/{part}", part)
+        model = midge.train(training).model
+        takes = [take for take in read_recordings(test).takes if take.label != "negative"]
+        series, starts = with_rests([take.samples for take in takes], rest, 100)
+        resting = np.tile(rest, (3000 // len(rest), 1))
+        moved, rested = replay(unix, None, [(model, each, {"trigger": True}) for each in (series, resting)])
+        found = events(moved, starts)
+        counts = np.bincount([min(len(labels), 2) for labels in found], minlength=3)
+        right = sum(labels == [take.label] for labels, take in zip(found, takes, strict=True))
+        people = sorted({int(take.source.stem[-2:]) for take in takes})
+        totals.append((len(takes), counts[1], counts[0], counts[2], right, len(rested)))
+        _gesture_row(", ".join(map(str, people)), *totals[-1])
+    _gesture_row("all", *np.sum(totals, 0))
+
+
+def _gesture_row(people, count, one, none, several, right, at_rest):
+    print(f"| {people} | {count} | {one} | {none} | {several} | {right / count:.1%} | {at_rest} |")
+
+
+def anomalies(folder):
+    print("| st_har anomaly | AUC, three seeds | Anomalies flagged | False alarms (1% asked for) |")
+    print("|---|--:|--:|--:|")
+    training, test = split("st_har", f"{folder}/anomalies")
+    activities = sorted(path.name for path in training.iterdir())
+    for anomaly in activities:
+        normal, results = [name for name in activities if name != anomaly], []
+        for seed in SEEDS:
+            found = midge.evaluate(
+                midge.train_anomaly(training, normal=normal, window=52, seed=seed).model, test
+            )
+            flagged, rows = next(row[2:] for row in found.by_label if row[0] == anomaly)
+            results.append((found.auc, flagged / rows, (found.flagged - flagged) / (found.rows - rows)))
+        aucs, caught, false = zip(*results, strict=True)
+        print(f"| {anomaly} | {spread(aucs, '.3f')} | {np.mean(caught):.1%} | {np.mean(false):.1%} |")
+
+
+def main():
+    if "MIDGE_DATA" not in os.environ:
+        return print("The sensor benchmark needs MIDGE_DATA.")
+    with tempfile.TemporaryDirectory() as folder:
+        for table in (classifiers, gestures, anomalies):
+            table(folder)
+            print()
+
+
+if __name__ == "__main__":
+    main()
