@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 STAGES = [
-    *("errors", "files", "data", "graph", "nn", "importers", "integer", "simulator", "quantiser", "model"),
+    *("errors", "files", "data", "graph", "integer", "nn", "importers", "simulator", "quantiser", "model"),
     *("planner", "compiler", "boards", "exporter", "device", "report", "commands", "cli", "__main__"),
 ]
 

@@ -17,7 +17,12 @@ if TYPE_CHECKING:  # MicroPython has no `typing`
 
 
 def zeros(typecode: str, size: int) -> array:
-    return array(typecode, bytes(size * calcsize(typecode)))
+    # Grown in place: made from as many zero bytes, it would leave a hole of its own size in the heap.
+    piece = array(typecode, bytes(64 * calcsize(typecode)))
+    values = piece[: size % 64]
+    for _ in range(size // 64):
+        values.extend(piece)
+    return values
 
 
 class Inlet:

@@ -313,6 +313,16 @@ def test_wine_from_a_french_spreadsheet(public_data, save):
     assert same(read_training(save(text.replace("\n", "\r\n").encode("cp1252"))), read_training(path))
 
 
+@pytest.mark.parametrize("encoding, label", [("cp1251", "роза"), ("cp1253", "κάτω"), ("gbk", "苹果")])
+def test_a_code_page_is_the_computers_own_or_is_refused(save, monkeypatch, encoding, label):
+    path = save(f"x;label\n1,5;{label}\n2,5;other\n".encode(encoding))
+    monkeypatch.setattr("locale.getencoding", lambda: "cp1252")
+    with pytest.raises(MidgeError, match="another code page.*UTF-8"):
+        read_training(path)
+    monkeypatch.setattr("locale.getencoding", lambda: encoding)
+    assert set(read_training(path).labels) == {label, "other"}
+
+
 def test_doubtful_first_rows(save):
     assert read_inputs(save("0,1,2,3\n4,5,6,7\n")).x.tolist() == [[0, 1, 2, 3], [4, 5, 6, 7]]
     assert len(read_training(save("0,1,a\n1,1,b\n2,2,c\n"))) == 3

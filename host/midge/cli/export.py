@@ -36,7 +36,7 @@ def _export(arguments: argparse.Namespace) -> None:
         key: getattr(arguments, key)
         for key in ("board", "output", "name", "bytecode", "trainable", "spare_classes")
     }
-    for path in export(arguments.model, **options):
+    for path in export(arguments.model, note=print, **options):
         print(f"wrote {path} ({path.stat().st_size:,} bytes)")
 
 

@@ -40,7 +40,7 @@ def _trigger(text: str) -> float | str:
 
 
 def _run(given: argparse.Namespace) -> None:
-    options = {name: value for name, value in vars(given).items() if name not in ("run", "version")}
+    options = {name: value for name, value in vars(given).items() if name != "run"}
     meter = _Meter()
     try:
         saved = midge.record(**options, note=meter.note, show=meter.show)

@@ -1,4 +1,5 @@
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from midge import boards
@@ -18,6 +19,7 @@ def export(
     bytecode: bool = False,
     trainable: bool = False,
     spare_classes: int | None = None,
+    note: Callable[[str], object] | None = None,
 ) -> list[Path]:
     """Write a model's module or, without a model, the device library, and a manifest.py that freezes it.
 
@@ -33,8 +35,8 @@ def export(
     else:
         name = boards.module_name(None if isinstance(model, Model) else model, name)
         module = build(model if isinstance(model, Model) else load(model), architecture, name)
-        if module.fit(chosen) == "does not fit":
-            raise MidgeError(f"the model is too large for {chosen.name}, even frozen: see midge info")
+        if note and (verdict := module.fit(chosen)) != "fits":
+            note(f"warning: on a stock {chosen.name}, the model {verdict}: see midge info")
         files = {f"{name}.mpy": module.mpy}
     manifest = folder / "manifest.py"
     if manifest.exists() and not manifest.read_bytes().startswith(_MANIFEST_MARK):

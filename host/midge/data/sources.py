@@ -1,6 +1,7 @@
 """Rows of text cells, each with its line number, from a text file or a workbook."""
 
 import csv
+import locale
 import re
 import warnings
 from collections import Counter
@@ -17,6 +18,7 @@ from midge.errors import MidgeError
 Row = tuple[int, list[str]]
 
 SEPARATORS = "\t;|,"  # a tie goes to the earliest, since a comma may be a decimal mark
+_GARBLED = re.compile("[\xa1-\xff]{4,}")  # no Western word has such a run, but other scripts read as one
 SAMPLE_LINES = 100
 SAMPLE_CELLS = 20_000
 
@@ -26,9 +28,8 @@ def read_text(path: Path) -> str:
     from bs4.dammit import UnicodeDammit
 
     limits.check_size(path, limits.MAX_TEXT_BYTES)
-    text = (
-        UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
-    )
+    likely = ["utf-8", locale.getencoding(), "cp1252", "latin-1"]
+    text = UnicodeDammit(path.read_bytes(), user_encodings=likely).unicode_markup or ""
     if "\r" in text:
         # \r\r\n is what a serial terminal, or Python's csv on Windows, makes of \r\n.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -74,6 +75,10 @@ def table_lines(path: Path) -> tuple[list[str], str]:
     text = read_text(path)
     if len(re.findall("[\0-\6]", text[:1000])) > 1 + text[:1000].count("\n") * 8:
         raise MidgeError(f"{path} is not a table: save it as CSV or .xlsx")
+    if garbled := _GARBLED.search(text, 0, 100_000):
+        raise MidgeError(
+            f"{path} is in another code page, and reads as {garbled[0][:20]!r}: save it as CSV UTF-8 or .xlsx"
+        )
     lines = split_lines(path, text.rstrip("\n"))
     separator = choose_separator(lines)
     return [line.strip() for line in lines] if separator == " " else lines, separator

@@ -6,14 +6,16 @@ import numpy as np
 from midge.boards import Board
 from midge.compiler import ARCHITECTURES
 from midge.exporter.link import link_alone
-from midge.exporter.source import PROGRAM, module_source, stream_programs
+from midge.exporter.source import LISTED_COLUMNS, PROGRAM, module_source, stream_programs
 from midge.model import Model
 from midge.planner import Buffer, Plan, plan
 from midge.planner.stream import plan_stream
 
 BLOCK = 16  # the heap's unit on a 32-bit chip
 # Heap for the module's own objects and names, and for each array's: measured on the RP2040.
-MODULE_BYTES, LOADED_BYTES, BUFFER_BYTES = 1200, 700, 24
+MODULE_BYTES, LOADED_BYTES, BUFFER_BYTES, NAME_BYTES = 50, 1100, 24, 30
+CLASSIFY_BYTES, BYTECODE_BYTES = 300, 1300
+IMPORT_BYTES = 1500  # the open file, while it is imported
 STREAM_BYTES = 1800  # and for the stream's classes and names
 SPARE_BYTES = 8000  # what a board must still have for the user's program
 
@@ -68,16 +70,16 @@ def build_module(model: Model, architecture: str | None, name: str = "model", st
     if not native:  # bytecode needs typed copies of its tables, and each float array again as halves
         made += [outputs, *tables, *([given, given] if given.typecode == "f" else [])]
     loaded = LOADED_BYTES + sum(map(_heap, made)) + BUFFER_BYTES * len(program.buffers)
+    loaded += CLASSIFY_BYTES * bool(model.labels) + BYTECODE_BYTES * (not native)
     ram = MODULE_BYTES + len(linked.mpy) + BUFFER_BYTES * len(program.buffers) + loaded
+    ram += NAME_BYTES * (len(model.labels) + min(len(model.columns), LISTED_COLUMNS))
     ram += STREAM_BYTES * (len(programs) > 1)
-    # An array is made from as many zero bytes, before the arenas exist.
-    arenas = sum(_heap(buffer) for buffer in made[3:])
     return Module(
         mpy=linked.mpy,
         checksum=linked.checksum,
         code_bytes=sum(len(each.code) for each in linked.natives.values()),
         ram=ram,
-        peak_ram=ram + max(_heap(given) - arenas, 0),
+        peak_ram=ram + IMPORT_BYTES,
         frozen_ram=loaded + sum(map(_heap, tables)) * native,
         layers=_layer_costs(model, planned, [len(span) for span in code.spans] if code else []),
     )
