@@ -133,6 +133,23 @@ def test_features_can_be_chosen(save, options, first):
     assert kinds(result.model)[0] == first and result.device_score.accuracy == 1
 
 
+def test_an_error_code_among_the_samples_does_no_harm(save):
+    takes = {name: [wobble(2000, pace, 0)] for name, pace in (("slow", 0.3), ("fast", 1))}
+    takes["slow"][0][500] = takes["fast"][0][900] = 99_999
+    folder = save(takes)
+    result, log = trained(folder)
+    assert "wild value in 4 windows" in log and midge.evaluate(result.model, folder).accuracy > 0.96
+    assert midge.evaluate(midge.train_anomaly(folder).model, folder).flagged in (4, 5)
+
+
+def test_held_out_recordings_are_learnt_last_unless_validation_is_given(save):
+    # The end of "odd" is like nothing before it, and most like "fast".
+    odd = np.concatenate([wobble(1700, 0.3, 0), wobble(300, 1.6, 0)])
+    folder = save({"odd": [odd], "fast": [wobble(2000, 0.8, 1)]})
+    kept, used = (trained(folder, window=32, **options)[0] for options in ({"validation": 0.2}, {}))
+    assert midge.evaluate(kept.model, folder).accuracy < 0.95 < midge.evaluate(used.model, folder).accuracy
+
+
 def test_a_seed_fixes_the_model(save, tmp_path):
     folder = save({name: [flick(axis, seed) for seed in range(6)] for axis, name in enumerate("xy")})
     for name in "ab":

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 from midge.commands import train_summary
 from midge.commands.train_quantise import quantise_run, sample_rows
 from midge.data import Dataset, read_training
+from midge.data.notes import counted
 from midge.data.targets import match_labels
 from midge.graph import Graph
 from midge.graph.structure import require
@@ -21,9 +23,10 @@ from midge.model.score import Score, float_outputs, score
 from midge.nn import sensor_trainer
 from midge.nn.activations import softmax
 from midge.nn.fitting import History
-from midge.nn.motion import has_events, idle_labels, trigger_level
+from midge.nn.motion import idle_labels, trigger_level
 from midge.nn.options import Options
 from midge.nn.trainer import Run, Trainer, every_class
+from midge.nn.wild_values import tame
 
 File = str | os.PathLike[str]
 Names = str | Sequence[str] | None
@@ -31,7 +34,10 @@ Names = str | Sequence[str] | None
 
 @dataclass(frozen=True)
 class Training:
-    """A model, and how it came about. The scores are on the validation rows, or on all if there are none."""
+    """A model, and how it came about. The scores are on the validation rows, or on all if there are none.
+
+    Unless `validation` is given, a model of recordings learns from those rows too, after it has been scored.
+    """
 
     model: Model
     data: Dataset
@@ -71,6 +77,7 @@ def train(
     require(not (fine_tune and bits == 16), "--fine-tune prepares a network for 8 bits: drop --bits 16")
     check_outputs({"model": output, "report": report}, {"data": data, "teacher": teacher})
     data = with_input_type(_read(data, target, columns, task, window, sample_rate), input_type)
+    data = _tamed(data) if sensor_trainer.suits(data, chosen) else data
     taught = None if teacher is None else _taught(teacher, data)
     tried: list[Trainer] = []
 
@@ -91,11 +98,6 @@ def train(
         log(f"Kept network {tried.index(trainer) + 1} of {len(tried)}")
     floats = trainer.graph(run.network)
     model, fine_tuned = quantise_run(trainer, run, bits, fine_tune)
-    if data.recordings and data.labels:
-        idle = idle_labels(data)
-        model = replace(model, trigger=trigger_level(data, idle) if has_events(data) else None)
-    if output is not None:
-        model.save(output)
 
     assert data.y is not None
     held_out = trainer.validation_rows
@@ -107,9 +109,20 @@ def train(
     )
     for line in train_summary.after(trainer, run, model, *scores, fine_tuned):
         log(line)
-    if data.recordings and data.labels:
+    validated = model
+    if isinstance(trainer, sensor_trainer.SensorTrainer) and data.recordings and data.labels:
+        if len(held_out) and chosen.validation is None and not run.history.interrupted:
+            with suppress(KeyboardInterrupt):  # There is a model already.
+                last = trainer.train_on_all(run, progress)
+                if not last.history.interrupted:
+                    model = quantise_run(trainer, last, bits, fine_tune)[0]
+                    log(f"Then ran {len(last.history.training):,} more epochs on all rows, those included")
+        idle = idle_labels(data)
+        model = replace(model, trigger=trigger_level(data, idle))
         for line in train_summary.streaming(model, bool(idle)):
             log(line)
+    if output is not None:
+        model.save(output)
     if report is not None:
         from midge.report import write_report
 
@@ -117,7 +130,7 @@ def train(
         name = Path(output or report).stem
         write_report(
             report,
-            model,
+            validated,
             x,
             y,
             name=name,
@@ -176,6 +189,12 @@ def with_input_type(data: Dataset, input_type: str | None) -> Dataset:
     lost = data.x[x != data.x][:1].sum()
     require(not lost, f"--input-type {input_type} is {x.dtype}, which cannot hold the data's {lost:g}")
     return replace(data, x=x)
+
+
+def _tamed(data: Dataset) -> Dataset:
+    x, wild = tame(data)
+    note = f"pulled in a wild value in {counted(int(wild.sum()), 'window')}"
+    return replace(data, x=x, notes=(*data.notes, note)) if wild.any() else data
 
 
 def _taught(teacher: Model | File, data: Dataset) -> np.ndarray:

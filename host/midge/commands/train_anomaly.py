@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,10 @@ from midge.data.targets import match_labels
 from midge.graph.structure import require
 from midge.model import Model, make_model
 from midge.nn.detector import train_detector, with_anomalies
+from midge.nn.wild_values import tame
+
+_ROWS_ALONE = "Features: each row as it is. If the rows are a sensor's samples, add --window"
+_JUDGED_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -57,10 +61,14 @@ def train_anomaly(
     for line in data.notes:
         log(line)
     labels = _normal(data, split_names(normal))
-    if labels:
+    if labels and data.y is not None:
         others = [label for label in data.labels if label not in labels]
         log(f"Normal: {listed(labels)}" + f"; left out {listed(others)} (see --normal)" * bool(others))
-        data = only(data, labels)
+        data = only(data, np.isin(data.y, [data.labels.index(label) for label in labels]))
+    noun = "window" if data.window else "row"
+    if (wild := tame(data)[1]).any():
+        log(f"left out {counted(int(wild.sum()), noun)} with a wild value, which will count as an anomaly")
+        data = only(data, ~wild)
     data = with_input_type(data, input_type)
 
     detector = train_detector(data, seed)
@@ -69,16 +77,19 @@ def train_anomaly(
         with_anomalies(data, detector.graph.input_shape[2]),
         input_type=data.input_type,
         bits=16,
-        threshold=detector.threshold(false_alarms),
         normal=tuple(labels),
         **{name: getattr(data, name) for name in ("targets", "columns", "window", "rate")},
     )
+    # The device's rounding must not raise false alarms, even where many rows score alike.
+    x = data.x[:: 1 + len(data) // _JUDGED_ROWS]
+    rounding = np.percentile(abs(model.run(x).outputs - detector.graph(x, batch=32)), 90)
+    model = replace(model, threshold=float(np.float32(detector.threshold(false_alarms) + rounding + 0.01)))
     if output is not None:
         model.save(output)
 
-    rows = counted(len(data), "window" if data.window else "row")
+    rows = counted(len(data), noun)
     log(f"Task: anomaly detection, from {rows} of normal data")
-    log(features_line(detector.summary))
+    log(features_line(detector.summary) if data.window else _ROWS_ALONE)
     log(
         f"Detector: {counted(detector.clusters, 'cluster')} of {counted(detector.summary.shapes[-1][2], 'value')}"
     )

@@ -16,7 +16,7 @@ from midge.data.recordings import read_recordings
 from midge.data.roles import words
 from midge.data.table import read_table
 from midge.data.tabular import Names, labelled_table, split_names
-from midge.data.targets import CLASSIFICATION, fold, number_label
+from midge.data.targets import CLASSIFICATION, MAX_CLASSES, fold, number_label
 from midge.data.windows import runs_as_takes, windows
 from midge.errors import MidgeError
 
@@ -72,10 +72,7 @@ def normal_labels(data: Dataset, known: Sequence[str] = ()) -> list[str]:
     return named or others
 
 
-def only(data: Dataset, labels: Sequence[str]) -> Dataset:
-    """The rows that have one of `labels`."""
-    assert data.y is not None
-    rows = np.isin(data.y, [data.labels.index(label) for label in labels])
+def only(data: Dataset, rows: np.ndarray) -> Dataset:
     kept = {name: getattr(data, name) for name in ("x", "y", "groups", "starts")}
     return replace(data, **{name: values[rows] for name, values in kept.items() if values is not None})
 
@@ -99,6 +96,8 @@ def _with_labels(data: Dataset, values: np.ndarray | None) -> Dataset:
     if values is None:
         return data
     found, rows = np.unique(values, return_inverse=True)
+    if len(found) > MAX_CLASSES or found.dtype.kind == "f" and (found % 1).any():
+        return replace(data, notes=(*data.notes, "ignored the targets, which are not labels"))
     spellings = [number_label(value) if found.dtype.kind in "iuf" else str(value) for value in found]
     labels = {fold(spelling): spelling for spelling in spellings}
     places = {key: place for place, key in enumerate(labels)}

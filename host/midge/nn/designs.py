@@ -9,14 +9,13 @@ from midge.data import Dataset
 from midge.graph import Graph, Op, features
 from midge.nn.augmentation import Variation
 from midge.nn.front_ends import LONGEST_RAW, front_end, is_sound, statistics
-from midge.nn.motion import has_events, motion_spans
+from midge.nn.motion import has_events, is_steady
 
 _WORDS = Variation(speed=1.1, gain=3, noise=0.2)
 _SOUNDS = Variation(gain=2, noise=0.1)
 _GESTURES = Variation(speed=1.5, gain=3, tilt=0.3, noise=0.3)
 _ACTIVITIES = Variation(speed=1.2, gain=1.5, tilt=0.5, noise=0.05)
 _VIBRATIONS = Variation(gain=1.2)
-_STEADY = 0.9  # of a window
 _ALIKE = 8  # On the axes of one sensor, the usual steps between samples are within this factor of each other.
 
 
@@ -38,7 +37,7 @@ def designs(data: Dataset, chosen: str | Sequence[Op] | None) -> list[Design]:
         fronts, variation = ["mel", "mel"], _WORDS if events else _SOUNDS
     elif data.window <= LONGEST_RAW:
         fronts, variation = ["centred", "raw"], _GESTURES if events else _ACTIVITIES
-    elif events and not _is_steady(data):
+    elif events and not is_steady(data):
         fronts, variation = [[*statistics(data), features.Centre()], "spectrum", "statistics"], _GESTURES
     else:
         fronts, variation = ["spectrum", "statistics"], _VIBRATIONS
@@ -46,12 +45,6 @@ def designs(data: Dataset, chosen: str | Sequence[Op] | None) -> list[Design]:
         variation = replace(variation, tilt=0)
     first, *others = (front_end(data, front) for front in (fronts if chosen is None else [chosen] * 2))
     return [Design(first, variation), *(Design(front, Variation()) for front in others)]
-
-
-def _is_steady(data: Dataset) -> bool:
-    """Whether the motion fills its windows, as a machine's hum does even in short takes."""
-    begins, ends = motion_spans(data.x)
-    return bool(np.percentile(ends - begins, 25) > _STEADY * data.x.shape[1])
 
 
 def _has_axes(data: Dataset) -> bool:

@@ -9,7 +9,7 @@ from midge.graph import AveragePool, Concat, Graph, Node, Window, features
 from midge.graph.structure import require
 from midge.nn.front_ends import extended, is_sound, mel, spectrum
 from midge.nn.mixture import Mixture, fit_mixture
-from midge.nn.scaling import saturated, scaled, standardising, without_outliers
+from midge.nn.scaling import saturated, scaled, standardising
 from midge.nn.splitting import FOLDS, folds, training_rows
 
 _FEWEST_ROWS = 2 * FOLDS
@@ -34,8 +34,7 @@ class Detector:
         """The score that a new normal row passes with at most this chance, or else the highest seen."""
         ordered = np.sort(self.unseen_scores)
         rank = min(int(np.ceil((len(ordered) + 1) * (1 - false_alarms))), len(ordered))
-        # The margin covers the device's rounding, which matters where many rows score alike.
-        return float(np.float32(ordered[rank - 1] + 0.02))
+        return float(ordered[rank - 1])
 
 
 def train_detector(data: Dataset, seed: int) -> Detector:
@@ -45,7 +44,7 @@ def train_detector(data: Dataset, seed: int) -> Detector:
     )
     random, summary = np.random.default_rng(seed), _summary(data)
     size = summary.shapes[-1][2]
-    values = without_outliers(summary(data.x, batch=32), size)
+    values = summary(data.x, batch=32)
     scaling = standardising(values)
     x, fold = scaled(values, scaling).astype(np.float64), folds(data, random)
 

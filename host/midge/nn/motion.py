@@ -12,6 +12,7 @@ _IDLE_WORDS = (
     "silent static stationary still unknown"
 )
 _QUIET = 1 / 8  # of the other labels' usual swing
+_STEADY = 0.9  # of a window
 _WEAK = 5  # percent of events: the trigger is set for all but these
 
 
@@ -32,6 +33,15 @@ def motion_spans(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return spans[:, 0], spans[:, 1]
 
 
+def is_steady(data: Dataset) -> bool:
+    """Whether every label's motion fills its windows, as a machine's hum does even in short takes."""
+    assert data.y is not None
+    begins, ends = motion_spans(data.x)
+    return all(
+        np.median((ends - begins)[data.y == label]) > _STEADY * data.x.shape[1] for label in set(data.y)
+    )
+
+
 def idle_labels(data: Dataset) -> list[int]:
     """The labels that stand for nothing happening, by their names or their stillness."""
     assert data.y is not None
@@ -48,6 +58,8 @@ def idle_labels(data: Dataset) -> list[int]:
 def trigger_level(data: Dataset, idle: list[int]) -> float | None:
     """A swing that weak events exceed and rest does not, as a stream measures it, if there is one."""
     assert data.recordings and data.window and data.y is not None and data.groups is not None
+    if not has_events(data) or is_steady(data):
+        return None
     span = max(data.window // 8, 2)
     groups, rows = np.unique(data.groups, return_index=True)
     takes = [data.recordings.takes[group].samples for group in groups]

@@ -19,7 +19,7 @@ from midge.nn.network import Network
 from midge.nn.options import Options
 from midge.nn.presets import make_layers, sensor_layers, wants_cnn
 from midge.nn.recipes import Recipe
-from midge.nn.scaling import saturated, scaled, without_outliers
+from midge.nn.scaling import saturated, scaled
 from midge.nn.trainer import Run, Trainer, every_class
 
 _MOST_MACS = 250_000
@@ -38,14 +38,15 @@ class SensorTrainer(Trainer):
         self.front, self.variation = design.front, design.variation
         if len(data) <= _FEW_ROWS and options.batch_size is None:
             options = replace(options, batch_size=_SMALL_BATCH)
-        # A wild reading is judged among the windows' extremes, since a brief tap is rare among samples too.
         series = data.x.reshape(len(data), *self.front.input_shape[1:])
-        extremes = without_outliers(np.vstack([series.min(1), series.max(1)]), series.shape[2])
-        self.low, self.high = extremes.min(0), extremes.max(0)
+        self.low, self.high = series.min(1).min(0), series.max(1).max(0)
         super().__init__(data, options, taught)
-        self.augmenter = None
-        if data.recordings and options.augment:
-            self.augmenter = Augmenter(data, self.training_rows, self.low, self.high)
+        self.augmenter = self._augmenter()
+
+    def _augmenter(self) -> Augmenter | None:
+        if self.data.recordings and self.options.augment:
+            return Augmenter(self.data, self.training_rows, self.low, self.high)
+        return None
 
     def _architecture(self) -> tuple[Shape, list[Layer]]:
         data, options, shape = self.data, self.options, self.front.shapes[-1]
@@ -61,9 +62,6 @@ class SensorTrainer(Trainer):
         return shape, layers
 
     def _inputs(self, x: np.ndarray) -> np.ndarray:
-        return self._features(x.reshape(len(x), -1, len(self.low)).clip(self.low, self.high))
-
-    def _features(self, x: np.ndarray) -> np.ndarray:
         return self.front(x, batch=self.rows_a_draw)
 
     @property
@@ -85,7 +83,16 @@ class SensorTrainer(Trainer):
             for start in range(0, len(training), self.rows_a_draw):
                 rows = slice(start, start + self.rows_a_draw)
                 drawn = self.augmenter.draw(rows, self.variation, self.random)
-                training.x[rows] = scaled(self._features(drawn), self.scaling)
+                training.x[rows] = scaled(self._inputs(drawn), self.scaling)
+
+    def train_on_all(self, run: Run, progress: bool) -> Run:
+        """Go on for half as long, with the held-out rows too. They may hold the only take of its kind."""
+        self.training_rows, self.validation_rows = np.arange(len(self.data)), np.arange(0)
+        self.training, self.validation = self._examples(self._inputs(self.data.x))
+        self.augmenter = self._augmenter()
+        self._refresh(self.training)
+        plan = replace(run.plan, epochs=-(-len(run.history.training) // 2), patience=0)
+        return self._fitted(Run(run.network, plan), progress, snapshots=False)
 
     def calibration(self) -> tuple[np.ndarray, np.ndarray]:
         """Two level windows widen the inputs' range, since the next gesture may be the strongest yet."""

@@ -126,7 +126,9 @@ class Trainer:
         )
 
     def _run(self, recipe: Recipe, progress: bool, snapshots: bool) -> Run:
-        run = Run(self._start(recipe), recipe.plan)
+        return self._fitted(Run(self._start(recipe), recipe.plan), progress, snapshots)
+
+    def _fitted(self, run: Run, progress: bool, snapshots: bool) -> Run:
         wanted = set(np.geomspace(1, run.plan.epochs, _SNAPSHOTS).round().tolist() if snapshots else ())
         with tqdm(
             total=run.plan.epochs, unit="epoch", leave=False, disable=None if progress else True
