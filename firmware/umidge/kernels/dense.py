@@ -2,8 +2,6 @@ from umidge.kernels import Ints
 from umidge.kernels.rescale import Scale, rescale
 from umidge.kernels.tile import Matrix, gather, list_start, sum_listed, sum_run
 
-PROBES = 12
-
 
 def dense(
     x: Ints,
@@ -12,12 +10,12 @@ def dense(
     matrix: Matrix,
     scale: Scale,
     part: int,
-    probe: int,
+    probes: int,
     totals: Ints,
     tally: Ints,
 ) -> None:
-    """Takes the inputs `part` at a time, which bounds the list. Every `probe`th input is a sample of the rest."""
-    crowded = has_few_zeros(x, probe, matrix.zero) if probe else 0
+    """Takes the inputs `part` at a time, which bounds the list. `probes` of them stand for the rest."""
+    crowded = has_few_zeros(x, inputs, probes, matrix.zero) if probes else 0
     if part >= inputs:
         sum_part(x, 0, inputs, matrix, crowded, tally)
         for output in range(matrix.outputs):
@@ -34,12 +32,13 @@ def dense(
         y[output] = rescale(totals[output], scale, output)
 
 
-def has_few_zeros(x: Ints, step: int, zero: int) -> int:
+def has_few_zeros(x: Ints, inputs: int, probes: int, zero: int) -> int:
+    step = (inputs // probes - 1) | 1  # an even one might see only some channels
     zeros = 0
-    for probe in range(PROBES):
+    for probe in range(probes):
         if x[probe * step] == zero:
             zeros += 1
-    return 1 if zeros < 2 else 0
+    return 1 if zeros < (probes + 7) // 8 else 0
 
 
 def sum_part(x: Ints, start: int, count: int, matrix: Matrix, crowded: int, tally: Ints) -> None:

@@ -38,11 +38,13 @@ def _conv(op: integer.Conv, layer: Layer) -> View:
         # Parts of 256 inputs of 8 bits are always short enough for byte weights.
         parts = _even_share(len(rows), LIST_ENTRIES), _even_share(len(rows), 256)
         part = next((part for part in parts if _suits_bytes(op, layer, rows, part)), parts[0])
-        odd_step = (len(rows) // dense.PROBES - 1) | 1  # an even one might see only some channels
-        probe = odd_step if layer.native and len(rows) >= PROBED_INPUTS else 0
+        # The wider the layer, the more a wrong guess costs.
+        probes = (
+            min(max(rows.shape[1] // 2, 12), len(rows)) if layer.native and len(rows) >= PROBED_INPUTS else 0
+        )
         totals = layer.memory.reserve("i", rows.shape[1]) if part < len(rows) else None
         records = _matrix(op, layer, rows, part), layer.scale(op.rescale)
-        layer.call(dense.dense, x.view, y, len(rows), *records, part, probe, totals, Registers(2))
+        layer.call(dense.dense, x.view, y, len(rows), *records, part, probes, totals, Registers(2))
     return y
 
 
