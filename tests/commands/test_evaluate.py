@@ -102,3 +102,20 @@ def test_faults_take_one_line_and_print_no_results(classifier, tmp_path, capsys)
     ]:
         status, out, err = run(capsys, *arguments)
         assert (status, out, err.count("\n")) == (1, "", 1) and cause in err
+
+
+def test_evaluate_takes_a_pair_of_arrays(classifier, regressor):
+    assert midge.evaluate(classifier, (ROWS[2:], [-1, -1])).accuracy == 0.5
+    assert midge.evaluate(regressor, (ROWS, ROWS @ [[1, 0], [1, 0], [0, -1]])).rmse < 0.01
+    with pytest.raises(midge.MidgeError, match="a pair"):
+        midge.evaluate(classifier, ROWS)
+    with pytest.raises(midge.MidgeError, match="no inputs"):
+        midge.load(classifier).run(ROWS[:0])
+
+
+def test_axes_in_another_order_are_refused():
+    x = np.random.default_rng(0).normal(size=(9, 4, 4, 3))
+    model = make_model(chain((4, 4, 3), Dense(np.eye(48, 2), np.zeros(2))), x, input_type="f")
+    assert (midge.predict(model, x.reshape(9, 16, 3)).outputs == midge.predict(model, x).outputs).all()
+    with pytest.raises(midge.MidgeError, match=r"\[4, 4, 3\], but the data has \[3, 4, 4\]"):
+        midge.predict(model, x.transpose(0, 3, 1, 2))

@@ -104,3 +104,8 @@ def test_sizes_that_a_file_only_claims(tmp_path):
         )
     with pytest.raises(MidgeError, match="cut short"):
         read_inputs(tmp_path / "x.npy")
+
+
+def test_padding_is_no_part_of_a_label():
+    data = Dataset.from_arrays(np.arange(5), ["a ", "a ", " b", "a", "A"])
+    assert [data.labels[index] for index in data.y] == ["a", "a", "b", "a", "A"]

@@ -1,8 +1,10 @@
 """The runtimes that judge the importers: LiteRT's reference kernels, tflite-micro and onnxruntime."""
 
+import flatbuffers
 import numpy as np
 import onnxruntime
 import tflite
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tflite_micro.python.tflite_micro import runtime as micro
 
@@ -23,6 +25,22 @@ def onnx_outputs(path, x):
     (first,) = session.get_inputs()
     shape = [size if isinstance(size, int) else 1 for size in first.shape]
     return np.array([session.run(None, {first.name: row.reshape(shape)})[0].ravel() for row in x])
+
+
+def with_float_weights(path, folder):
+    """A copy of a file with int8 weights and float activations, for which LiteRT does not round the activations."""
+    model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
+    for tensor in model.subgraphs[0].tensors:
+        if tensor.type == schema.TensorType.INT8:
+            buffer, grid = model.buffers[tensor.buffer], tensor.quantization
+            codes = buffer.data.view(np.int8).reshape(tensor.shape).swapaxes(grid.quantizedDimension, -1)
+            weights = (codes * grid.scale).swapaxes(grid.quantizedDimension, -1).astype(np.float32)
+            buffer.data = weights.ravel().view(np.uint8)
+            tensor.type, tensor.quantization = schema.TensorType.FLOAT32, None
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    (folder / path.name).write_bytes(builder.Output())
+    return folder / path.name
 
 
 class Lite:

@@ -96,6 +96,10 @@ def test_images_in_another_order_are_refused(tmp_path):
     [
         ({"labels": "a,b"}, "3 classes, but 2 labels"),
         ({"labels": "a,b,a"}, "different"),
+        ({"columns": "a,b,c"}, "3 columns do not make up"),
+        ({"calibrate": [[1, 2, 3, np.nan]]}, "NaN"),
+        ({"output": "."}, "is a folder"),
+        ({"output": "models/"}, "is a folder"),
         ({"input_type": "B"}, "not all uint8"),
         ({"calibrate": X[:, :3]}, r"takes inputs of \[4\]"),
     ],

@@ -83,6 +83,12 @@ MODELS = {
         g = Max(f, low) h = Dropout(g) y = Sigmoid(h)""",
         {"w": (4, 4), "b": (4,), "low": 0.4},
     ),
+    "smooth activations": (
+        [1, 4],
+        """a = MatMul(x, w) c = Elu<alpha=0.7>(a) d = MatMul(c, w) s = Sigmoid(d) e = Mul(s, d)
+        f = Selu(e) g = HardSwish(x) y = Add(f, g)""",
+        {"w": (4, 4)},
+    ),
     "weights on the left": ([1, 4, 3], "a = MatMul(w, x) y = Softmax<axis=1>(a)", {"w": (2, 4)}),
     "one probability": (
         [1, 4],

@@ -6,7 +6,7 @@ import pytest
 
 import midge
 from importers.public_inputs import inputs_for
-from importers.references import Lite, onnx_outputs
+from importers.references import Lite, onnx_outputs, with_float_weights
 from midge import integer
 from midge.importers import read_model
 
@@ -28,13 +28,13 @@ def test_each_int8_layer_is_within_one_step(public_data, name):
 
 
 @pytest.mark.parametrize("name", FLOAT.split() + HYBRID.split())
-def test_float_model(public_data, name):
+def test_float_model(public_data, name, tmp_path):
     path = public_data / "models" / name
     _, x = inputs_for(path, 20)
-    expected = Lite(path).outputs(x) if path.suffix == ".tflite" else onnx_outputs(path, x)
+    reference = with_float_weights(path, tmp_path) if name in HYBRID else path
+    expected = Lite(reference).outputs(x) if path.suffix == ".tflite" else onnx_outputs(path, x)
     model, span = midge.import_model(path, calibrate=x), np.ptp(expected)
-    # With int8 weights, LiteRT rounds the activations too.
-    assert abs(model.floats(x) - expected).mean() < span * (0.01 if name in HYBRID else 1e-5)
+    assert abs(model.floats(x) - expected).mean() < span * 1e-5
     assert abs(model.run(x).outputs[:, -expected.shape[1] :] - expected).mean() < span * 0.02
 
 

@@ -143,6 +143,11 @@ INT8_LAYERS = {
     "leaky relu": lambda w: w.op("LEAKY_RELU", [w.input], IMAGE, "LeakyRelu", OTHER, alpha=0.2),
     "prelu": lambda w: w.op("PRELU", [w.input, int8_constant(w, 1, 1, 4)], IMAGE, grid=OTHER),
     "sigmoid": lambda w: w.op("LOGISTIC", [w.input], IMAGE, grid=(1 / 256, -128)),
+    "elu": lambda w: w.op("ELU", [w.input], IMAGE, grid=(0.03, -90)),
+    "hard swish": lambda w: w.op("HARD_SWISH", [w.input], IMAGE, grid=(0.03, -110)),
+    "swish": lambda w: w.op(
+        "MUL", [w.input, w.op("LOGISTIC", [w.input], IMAGE, grid=(1 / 256, -128))], IMAGE, "Mul", (0.03, -110)
+    ),
     "tanh": lambda w: w.op("TANH", [w.input], IMAGE, grid=(1 / 128, 0)),
     "softmax": lambda w: w.op("SOFTMAX", [w.input], IMAGE, "Softmax", (1 / 256, -128), beta=0.7),
     "multiply": lambda w: w.op("MUL", [w.input, int8_constant(w, 4)], IMAGE, "Mul", OTHER),
@@ -167,6 +172,15 @@ INT8_LAYERS = {
 def test_int8_layer_is_within_one_step(name, tmp_path):
     w = Writer(IMAGE, GRID)
     INT8_LAYERS[name](w)
+    assert steps_apart(w, tmp_path) <= 1
+
+
+@pytest.mark.parametrize("scale", [0.002, 0.013, 0.025, 0.05, 0.11])
+@pytest.mark.parametrize("rows", [2, 3, 49])
+def test_a_mean_onto_any_grid_is_within_one_step(scale, rows, tmp_path):
+    w = Writer([1, rows, 1, 64], GRID)
+    mean = w.op("MEAN", [w.input, [1, 2]], [1, 64], "Reducer", (scale, -30))
+    w.op("ADD", [mean, mean], [1, 64], "Add", (2 * scale, -30))  # A last layer would get spare bits.
     assert steps_apart(w, tmp_path) <= 1
 
 
@@ -207,3 +221,14 @@ def test_uint8_pixels_cast_and_scaled(tmp_path):
     model = midge.import_model(path, calibrate=x)
     assert model.input_type == "B"
     np.testing.assert_allclose(model.run(x).outputs, Lite(path).outputs(x), atol=0.03)
+
+
+def test_real_values_for_an_int8_input_get_the_formula(tmp_path):
+    w = Writer([1, 2], GRID)
+    w.op("RELU", [w.input], [1, 2], grid=GRID)
+    model, notes = midge.import_model(w.save(tmp_path)), []
+    for row in [0.5, 1], [0, 200]:
+        with pytest.raises(midge.MidgeError, match=r"real = \(input\+20\) \* 0.05.*--input-type f"):
+            midge.predict(model, [row])
+    assert midge.predict(model, [[0, 20]], note=notes.append).outputs[0] == pytest.approx([1, 2], abs=1e-3)
+    assert "its file's int8" in notes[0]

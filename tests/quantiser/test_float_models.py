@@ -91,6 +91,17 @@ def test_a_classifier_widens_only_when_rounding_changes_its_answers(rng):
     assert (narrow.nodes[1].op.weights.dtype, wide.nodes[1].op.weights.dtype) == (np.int8, np.int16)
 
 
+def test_without_answers_a_few_far_moved_probabilities_widen_a_classifier(rng):
+    x = rng.uniform(0, 1, (1000, 2)).astype(np.float32)
+    x[:40, 1] = x[:40, 0] - np.linspace(0.0005, 0.001, 40)  # near the boundary, but safe on their side
+    graph = chain((1, 1, 2), g.Dense(np.array([[2e3, 0], [-2e3, 0]]), np.zeros(2)), g.Softmax())
+    narrow, chosen = (
+        simulate(quantise(graph, x, input_type="f", classifier=True, bits=bits), x) for bits in (8, None)
+    )
+    assert (narrow.classes == graph(x).argmax(1)).mean() >= 0.99
+    assert abs(chosen.outputs - graph(x)).max() < 0.1 < abs(narrow.outputs - graph(x)).max()
+
+
 @pytest.mark.parametrize(("bits", "tolerance"), [(8, 0.15), (16, 0.004)])
 def test_columns_and_targets_of_any_scale_keep_their_precision(rng, bits, tolerance):
     x = (rng.normal(size=(400, 4)) * [0.002, 300, 1e-9, 1] + [0.9967, 1e5, 0, -40]).astype(np.float32)
@@ -184,6 +195,7 @@ def test_bad_arguments_are_named(rng):
         ((graph, x[:, :1]), {}, "takes 2 values an input, but the data has 1"),
         ((graph, x * np.nan), {}, "NaN or infinity"),
         ((diverged, x), {}, "network gives NaN"),
+        ((chain((1, 1, 2), g.Dense(np.full((2, 1), 1e38), np.zeros(1))), x), {}, "scale the targets"),
         ((graph, x), {"bits": 4}, "8 or 16 bits"),
         ((graph, x), {"input_type": "d"}, "input type"),
     ]:

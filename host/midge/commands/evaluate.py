@@ -9,16 +9,19 @@ from math import prod
 from typing import Any, TextIO
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from midge.commands.outputs import File
 from midge.data import Dataset, read_inputs
+from midge.data.arrays import matched_pair
 from midge.data.normal import normal_labels, read_labelled
 from midge.errors import MidgeError
+from midge.graph.structure import require
 from midge.model import Model, load
 from midge.model.detection import detection
 from midge.model.score import Score, score, target_names
+from midge.quantiser.encode import stored_units
 from midge.simulator import Result
-
-Path = str | os.PathLike[str]
 
 _ROWS_A_WRITE = 1 << 14
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
@@ -69,14 +72,20 @@ class Predictions(Result):
 
 
 def evaluate(
-    model: Model | Path, data: Dataset | Path, *, note: Callable[[str], None] | None = None
+    model: Model | File,
+    data: Dataset | tuple[ArrayLike, ArrayLike] | File,
+    *,
+    note: Callable[[str], None] | None = None,
 ) -> Score:
     """Score a model on data that holds the right answers. `note` is told what was skipped or clipped.
 
     An anomaly detector gives a `Detection`, for which the data needs no labels.
     """
     model = model if isinstance(model, Model) else load(model)
-    if not isinstance(data, Dataset):
+    if isinstance(data, tuple):
+        data = matched_pair(*data, model.labels)
+    elif not isinstance(data, Dataset):
+        require(isinstance(data, str | os.PathLike), "data must be a path, a Dataset or a pair (x, y)")
         data = _read(model, data, need_targets=True, note=note)
     judged: Score
     if model.threshold is None:
@@ -92,13 +101,15 @@ def evaluate(
 
 
 def predict(
-    model: Model | Path, data: Dataset | np.ndarray | Path, *, note: Callable[[str], None] | None = None
+    model: Model | File, data: Dataset | ArrayLike | File, *, note: Callable[[str], None] | None = None
 ) -> Predictions:
     """Answer each row of the data. `note` is told what was skipped or clipped."""
     model = model if isinstance(model, Model) else load(model)
     if isinstance(data, str | os.PathLike):
         data = _read(model, data, need_targets=False, note=note)
     x = _in_order(model, data) if isinstance(data, Dataset) else Dataset.from_arrays(data).x
+    _check_axes(model, x)
+    _check_units(model, x, note)
     result = model.run(x)
     if note and (clipped := result.clipped.sum()):
         note(f"{clipped} of {len(x)} rows had an input outside the trained range, which was clipped")
@@ -111,6 +122,28 @@ def predict(
     )
 
 
+def _check_axes(model: Model, x: np.ndarray) -> None:
+    """Values in another order, such as channels first, would fit the model and get wrong answers."""
+    found, wanted = ([size for size in shape if size > 1] for shape in (x.shape[1:], model.graph.input_shape))
+    require(
+        found == wanted or sorted(found) != sorted(wanted),
+        f"the model takes inputs of {wanted}, but the data has {found}: put its axes in the model's order",
+    )
+
+
+def _check_units(model: Model, x: np.ndarray, note: Callable[[str], None] | None) -> None:
+    """A model imported with 8-bit inputs takes its file's integers, where people often give real values."""
+    units = model.floats and stored_units(model.floats, model.input_type)
+    kind = np.dtype(model.input_type)
+    if not units or x.dtype == kind:
+        return
+    takes = f"the model takes its file's {kind} inputs, where {units}"
+    whole = np.iinfo(kind).min <= x.min() and x.max() <= np.iinfo(kind).max and not (x % 1).any()
+    require(whole, f"{takes}: convert the data, or import the model with --input-type f to give real values")
+    if note:
+        note(takes)
+
+
 def _places(data: Dataset) -> tuple[tuple[str, int, int], ...]:
     if data.recordings is None or data.groups is None or data.starts is None:
         return ()
@@ -120,7 +153,7 @@ def _places(data: Dataset) -> tuple[tuple[str, int, int], ...]:
     )
 
 
-def _read(model: Model, path: Path, need_targets: bool, note: Callable[[str], None] | None) -> Dataset:
+def _read(model: Model, path: File, need_targets: bool, note: Callable[[str], None] | None) -> Dataset:
     layout: dict[str, Any] = {name: getattr(model, name) for name in ("columns", "window", "rate")}
     layout["size"] = prod(model.graph.input_shape)
     if need_targets and model.threshold is not None:

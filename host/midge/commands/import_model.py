@@ -1,16 +1,19 @@
 """Turn a TensorFlow Lite or ONNX file into a model."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from math import prod
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from midge.commands.import_weights import import_weights
+from midge.commands.outputs import File, check_outputs
 from midge.data import CLASSIFICATION, REGRESSION, Dataset, read_inputs, read_training
+from midge.data.tabular import Names, split_names
 from midge.errors import MidgeError
 from midge.graph import Activation, Graph, Node, Reshape, Softmax
 from midge.graph.structure import require
@@ -18,16 +21,15 @@ from midge.importers import Imported, read_model
 from midge.integer import INPUT_TYPES, Conv, Depthwise
 from midge.model import Model, make_model
 from midge.model.saved import is_saved_weights
-from midge.quantiser.encode import real_inputs
-
-Names = str | Sequence[str] | None
+from midge.model.score import float_outputs
+from midge.quantiser.encode import stored_units
 
 
 def import_model(
-    path: str | os.PathLike[str],
-    output: str | os.PathLike[str] | None = None,
+    path: File,
+    output: File | None = None,
     *,
-    calibrate: str | os.PathLike[str] | np.ndarray | None = None,
+    calibrate: File | ArrayLike | None = None,
     labels: Names = None,
     task: str | None = None,
     target: Names = None,
@@ -35,7 +37,7 @@ def import_model(
     window: int | None = None,
     input_type: str | None = None,
     bits: int | None = None,
-    base: Model | str | os.PathLike[str] | None = None,
+    base: Model | File | None = None,
     log: Callable[[str], object] = lambda line: None,
 ) -> Model:
     """Import a .tflite or .onnx file, or the weights that a device saved, and save it to `output` if that is given.
@@ -45,21 +47,18 @@ def import_model(
     """
     require(task in (None, CLASSIFICATION, REGRESSION), f"the task is {CLASSIFICATION} or {REGRESSION}")
     require(not (labels and task == REGRESSION), "a regression model has no labels")
-    for source in (path, calibrate, base):
-        clash = (
-            output
-            and isinstance(source, str | os.PathLike)
-            and Path(source).resolve() == Path(output).resolve()
-        )
-        require(not clash, f"the model would overwrite {output}: choose another name")
+    check_outputs({"model": output}, {"imported file": path, "calibration data": calibrate, "base": base})
+    if calibrate is not None and not isinstance(calibrate, str | os.PathLike):
+        calibrate = Dataset.from_arrays(calibrate).x
+    labels, columns = tuple(split_names(labels)), tuple(split_names(columns))
     if is_saved_weights(path):
         require(not (target or window), "saved weights take neither --target nor --window")
         model = import_weights(
             path,
             base=base,
             calibrate=calibrate,
-            labels=_names(labels),
-            columns=_names(columns),
+            labels=labels,
+            columns=columns,
             task=task,
             input_type=input_type,
             bits=bits,
@@ -76,10 +75,15 @@ def import_model(
         "with --calibrate DATA (.npy, .npz, a table or a folder of recordings)",
     )
     require(not (imported.quantised and bits == 16), f"{path} is quantised to 8 bits, which it keeps")
-    data = None if calibrate is None else _calibration(calibrate, imported, target, _names(columns), window)
+    size = prod(imported.shape)
+    require(
+        not columns or size % len(columns) == 0,
+        f"the model takes {size} values an input, which {len(columns)} columns do not make up",
+    )
+    data = None if calibrate is None else _calibration(calibrate, imported, target, columns, window)
     for note in data.notes if data else ():
         log(note)
-    graph, names = _with_labels(imported, _names(labels), task, data)
+    graph, names = _with_labels(imported, labels, task, data)
     input_type = _input_type(imported, input_type, data)
     x = data.x if data and _holds(input_type, data.x) else None
     require(x is not None or imported.quantised, f"the calibration data is not all {_type_name(input_type)}")
@@ -89,7 +93,7 @@ def import_model(
         input_type=input_type,
         labels=names,
         bits=8 if imported.quantised else bits,
-        columns=data.columns if data else _names(columns),
+        columns=data.columns if data else columns,
         targets=data.targets if data and (names or len(data.targets) == imported.outputs) else (),
         window=data.window if data else window,
         rate=data.rate if data else None,
@@ -103,10 +107,6 @@ def import_model(
     if output is not None:
         model.save(output)
     return model
-
-
-def _names(names: Names) -> tuple[str, ...]:
-    return tuple(name.strip() for name in (names.split(",") if isinstance(names, str) else names or ()))
 
 
 def _type_name(input_type: str) -> str:
@@ -128,7 +128,7 @@ def _input_type(imported: Imported, chosen: str | None, data: Dataset | None) ->
 
 
 def _calibration(
-    source: str | os.PathLike[str] | np.ndarray,
+    source: File | np.ndarray,
     imported: Imported,
     target: Names,
     columns: tuple[str, ...],
@@ -151,7 +151,7 @@ def _calibration(
 
 
 def _read(
-    path: str | os.PathLike[str],
+    path: File,
     imported: Imported,
     target: Names,
     columns: tuple[str, ...],
@@ -198,8 +198,8 @@ def _summary(imported: Imported, model: Model) -> list[str]:
     floats = model.floats
     assert floats is not None
     takes = f"Input: {list(imported.shape)} as {_type_name(model.input_type)}"
-    if (grid := floats.input_grid) and model.input_type != "f":
-        takes += f", where real = (input{128 * (model.input_type == 'b') - grid.zero:+}) * {grid.scale:.7g}"
+    if units := stored_units(floats, model.input_type):
+        takes += f", where {units}"
     lines = [takes]
     if not model.labels:
         hint = "; if they score classes, name them with --labels" if imported.outputs > 1 else ""
@@ -226,8 +226,7 @@ def _agreement(model: Model, x: np.ndarray) -> str:
     count = int(np.clip(2e8 // (floats.macs + 1), 16, 500))
     x = x[np.linspace(0, len(x) - 1, min(count, len(x))).astype(int)]
     with np.errstate(all="ignore"):
-        expected, found = floats(real_inputs(floats, x, model.input_type), batch=16), model.run(x).outputs
-        expected = np.hstack([1 - expected, expected]) if found.shape != expected.shape else expected
+        expected, found = float_outputs(model, x, batch=16), model.run(x).outputs
         distance = abs(found - expected).mean() / (np.ptp(expected) or 1)
     line = f"On {len(x)} calibration inputs, rounding moves the outputs by {distance:.2%} of their range"
     same = (found.argmax(1) == expected.argmax(1)).mean()

@@ -1,11 +1,11 @@
 """Turn the weights that a device saved into a model."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from midge.commands.outputs import File
 from midge.data import CLASSIFICATION, REGRESSION, read_inputs
 from midge.graph.structure import require
 from midge.model import Model, load
@@ -14,10 +14,10 @@ from midge.model.saved import read_saved
 
 
 def import_weights(
-    path: str | os.PathLike[str],
+    path: File,
     *,
-    base: Model | str | os.PathLike[str] | None,
-    calibrate: str | os.PathLike[str] | np.ndarray | None,
+    base: Model | File | None,
+    calibrate: File | np.ndarray | None,
     labels: tuple[str, ...],
     columns: tuple[str, ...],
     task: str | None,

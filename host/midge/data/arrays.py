@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from midge.data import limits
 from midge.data.dataset import Dataset, as_inputs, as_targets
@@ -33,21 +34,24 @@ def matched_arrays(path: Path, labels: Sequence[str], need_targets: bool, size: 
     if size and x.size == size and x.shape[:1] != (1,):  # one input, saved without an axis for the rows
         x = x[None]
     with _naming(path):
-        data = Dataset(as_inputs(x, "x"), labels=tuple(labels))
-        if y is None:
-            return data
-        values = as_targets(y, len(data))
-        if not labels:
-            if values.dtype.kind in "UO":
-                raise MidgeError("y holds text, but the model predicts numbers")
-            return replace(data, y=values.astype(np.float32), task=REGRESSION)
-        indices = match_labels(values, labels)
-        if indices.min() < 0:
-            row = int(indices.argmin())
-            raise MidgeError(
-                f"y[{row}] is {values[row, 0]}, not one of the model's labels ({listed(labels)})"
-            )
-        return replace(data, y=indices, task=CLASSIFICATION)
+        return matched_pair(x, y, labels)
+
+
+def matched_pair(x: ArrayLike, y: ArrayLike | None, labels: Sequence[str]) -> Dataset:
+    """Inputs, and any targets in the terms of a model with these `labels`."""
+    data = Dataset(as_inputs(x, "x"), labels=tuple(labels))
+    if y is None:
+        return data
+    values = as_targets(y, len(data))
+    if not labels:
+        if values.dtype.kind in "UO":
+            raise MidgeError("y holds text, but the model predicts numbers")
+        return replace(data, y=values.astype(np.float32), task=REGRESSION)
+    indices = match_labels(values, labels)
+    if indices.min() < 0:
+        row = int(indices.argmin())
+        raise MidgeError(f"y[{row}] is {values[row, 0]}, not one of the model's labels ({listed(labels)})")
+    return replace(data, y=indices, task=CLASSIFICATION)
 
 
 def labelled_arrays(path: Path) -> tuple[Dataset, np.ndarray | None]:

@@ -154,6 +154,9 @@ def _find_all(table: Table, names: Names) -> list[Column]:
                 f"{table.path} has {len(matches)} columns named {name!r}: give each its own name"
             )
         found.append(matches[0])
+    for column, count in Counter(found).items():
+        if count > 1:
+            raise MidgeError(f"the column {column.name!r} of {table.path} is chosen twice")
     return found
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from midge.data.cells import tidy
 from midge.errors import MidgeError
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
@@ -97,10 +98,11 @@ def _distinct(values: np.ndarray) -> tuple[list[str], np.ndarray]:
         numbers, inverse = np.unique(values, return_inverse=True)
         return [number_label(number) for number in numbers], inverse
     texts = values.tolist()
-    ordered = sorted(set(texts), key=_label_order)
-    index = {text: i for i, text in enumerate(ordered)}
+    tidied = {text: tidy(text) for text in set(texts)}
+    places = {label: i for i, label in enumerate(sorted(set(tidied.values()), key=_label_order))}
+    index = {text: places[label] for text, label in tidied.items()}
     inverse = np.fromiter(map(index.__getitem__, texts), np.int64, len(texts))
-    return [unicodedata.normalize("NFC", text) for text in ordered], inverse
+    return list(places), inverse
 
 
 def _label_order(label: str) -> tuple[int, str, str]:

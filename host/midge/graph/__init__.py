@@ -3,7 +3,7 @@
 from midge.graph import features
 from midge.graph.layout import Concat, MaxPool, Reshape, Transpose
 from midge.graph.ops import Activation, Add, Affine, AveragePool, Conv, Dense, Depthwise, Softmax
-from midge.graph.structure import Graph, Grid, Node, Op, Shape
+from midge.graph.structure import Graph, Grid, Node, Op, Shape, every_class
 from midge.graph.window import Window
 
 __all__ = [
@@ -25,5 +25,6 @@ __all__ = [
     "Softmax",
     "Transpose",
     "Window",
+    "every_class",
     "features",
 ]

@@ -79,3 +79,8 @@ class Graph:
 def require(condition: object, message: str) -> None:
     if not condition:
         raise MidgeError(message)
+
+
+def every_class(probabilities: np.ndarray) -> np.ndarray:
+    """A classifier's outputs with one column a class. A single column is the second of two."""
+    return np.hstack([1 - probabilities, probabilities]) if probabilities.shape[1] == 1 else probabilities

@@ -122,6 +122,10 @@ def _hard_sigmoid(_: Builder, options: Options, x: Tensor) -> Tensor:
     return clip(affine(x, options.get("alpha", 0.2), options.get("beta", 0.5)), 0, 1)
 
 
+def _selu(_: Builder, options: Options, x: Tensor) -> Tensor:
+    return affine(activate(x, "elu", options.get("alpha", 1.6732632)), options.get("gamma", 1.050701), 0)
+
+
 def _flatten(_: Builder, options: Options, x: Any) -> Any:
     return moves.reshape(x, (prod(x.array.shape[: options.get("axis", 1)]), -1))
 
@@ -213,7 +217,11 @@ _IN_REAL_UNITS: dict[str, Callable[..., Any]] = {
     "Min": lambda builder, options, a, b: elementwise.bound(builder, np.minimum, a, b),
     "LeakyRelu": lambda _, options, x: activate(x, "leaky_relu", options.get("alpha", 0.01)),
     "PRelu": lambda _, options, x, slopes: elementwise.parametric_relu(x, slopes),
+    "Elu": lambda _, options, x: activate(x, "elu", options.get("alpha", 1)),
+    "Selu": _selu,
+    "HardSwish": lambda _, options, x: activate(x, "hard_swish"),
     "Sigmoid": lambda _, options, x: activate(x, "sigmoid"),
+    "swish": lambda _, options, x: activate(x, "swish"),
     "HardSigmoid": _hard_sigmoid,
     "Tanh": lambda _, options, x: activate(x, "tanh"),
     "Softmax": _softmax,
@@ -249,4 +257,5 @@ OPERATORS = program.Operators(
         {"ArgMax", "Cast", "QuantizeLinear", "DequantizeLinear", "Identity"}
         | {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}
     ),
+    swish=("Mul", "Sigmoid"),
 )

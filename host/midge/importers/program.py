@@ -1,7 +1,8 @@
 """A file's operators in a form common to both formats, and their translation into a float graph."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,7 @@ class Operators:
     one_constant: frozenset[str]  # those that need a constant on one side
     shapes: frozenset[str]  # those whose result is a constant, whatever their input
     after_ending: frozenset[str]  # those that may follow an Ending without changing what it means
+    swish: tuple[str, str]  # the product and the sigmoid, as which converters write x * sigmoid(x)
 
 
 @dataclass
@@ -59,6 +61,7 @@ class Program:
     values: dict[Hashable, Operand | Ending] = field(default_factory=dict)
 
     def translate(self, x: Tensor, input_type: str) -> Imported:
+        self.operations = self._with_swish()
         operations = self._needed()
         self._refuse_unsupported(operations)
         self.values[self.input] = x
@@ -79,6 +82,18 @@ class Program:
         )
         require(all(np.isfinite(array).all() for array in arrays), "a weight is not a finite number")
         return Imported(graph, input_type, x.array.shape, ending)
+
+    def _with_swish(self) -> list[Operation]:
+        product, sigmoid = self.operators.swish
+        gated = {step.outputs[0]: step.inputs[0] for step in self.operations if step.name == sigmoid}
+
+        def merged(step: Operation) -> Operation:
+            for x, gate in permutations(step.inputs[:2], 2) if step.name == product else ():
+                if gate in gated and gated[gate] == x:
+                    return replace(step, name="swish", inputs=[x])
+            return step
+
+        return list(map(merged, self.operations))
 
     def _needed(self) -> list[Operation]:
         wanted: set[Hashable] = {self.output}

@@ -167,7 +167,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "MINIMUM": lambda builder, options, a, b: elementwise.bound(builder, np.minimum, a, b),
     "LEAKY_RELU": lambda _, options, x: activate(x, "leaky_relu", options.Alpha()),
     "PRELU": lambda _, options, x, slopes: elementwise.parametric_relu(x, slopes),
+    "ELU": lambda _, options, x: activate(x, "elu", 1),
+    "HARD_SWISH": lambda _, options, x: activate(x, "hard_swish"),
     "LOGISTIC": lambda _, options, x: activate(x, "sigmoid"),
+    "swish": lambda _, options, x: _fused(options, activate(x, "swish")),
     "TANH": lambda _, options, x: activate(x, "tanh"),
     "SOFTMAX": _softmax,
     "LOG_SOFTMAX": lambda _, options, x: program.log_softmax(x, -1),
@@ -206,4 +209,5 @@ OPERATORS = program.Operators(
     after_ending=frozenset(
         {"ARG_MAX", "CAST", "DEQUANTIZE", "QUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS"}
     ),
+    swish=("MUL", "LOGISTIC"),
 )

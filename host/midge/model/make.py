@@ -39,7 +39,6 @@ def _samples(graph: Graph, x: np.ndarray | None) -> np.ndarray:
     noise = random.integers(encode.low, encode.high + 1, shape) * 2.0**-encode.exponent
     if x is not None:
         noise[random.random(shape) >= np.count_nonzero(x) / np.size(x)] = 0
-    dtype = INPUT_TYPES[encode.input_type]
     if encode.input_type != "f":
-        noise = noise.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return noise.reshape(_SAMPLES, -1).astype(dtype)
+        noise = noise.clip(np.iinfo(encode.input_type).min, np.iinfo(encode.input_type).max)
+    return noise.reshape(_SAMPLES, -1).astype(INPUT_TYPES[encode.input_type])

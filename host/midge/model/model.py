@@ -61,7 +61,8 @@ class Model:
         require(len(self.labels) in (0, outputs), f"{len(self.labels)} labels do not suit {outputs} outputs")
         named = len(self.targets) in (0, outputs) or self.labels
         require(named, f"{len(self.targets)} targets do not suit {outputs} outputs")
-        require(self.window is None or self.window > 0 == inputs % self.window, "the window is invalid")
+        divides = self.window is None or self.window > 0 == inputs % self.window
+        require(divides, f"a window of {self.window} samples does not suit an input of {inputs} values")
         require(self.rate is None or 0 < self.rate < inf, "the sample rate is invalid")
         require(self.trigger is None or 0 < self.trigger < inf, "the trigger is invalid")
         detects = outputs == 1 and not self.labels

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from midge.errors import MidgeError
+from midge.graph import every_class
 from midge.graph.structure import require
 from midge.model.model import Model
 from midge.quantiser.encode import real_inputs
@@ -37,12 +38,12 @@ def score(outputs: np.ndarray, y: np.ndarray, classifier: bool) -> Score:
     return Score(len(y), rmse=float(np.sqrt(squares.mean())), rmse_by_target=tuple(np.sqrt(squares).tolist()))
 
 
-def float_outputs(model: Model, x: np.ndarray) -> np.ndarray:
+def float_outputs(model: Model, x: np.ndarray, batch: int = 256) -> np.ndarray:
     """The answers of the float network that the model was made from, laid out like the model's."""
     if model.floats is None:
         raise MidgeError("the model does not hold its float network")
-    outputs = model.floats(real_inputs(model.floats, x, model.input_type))
-    return np.hstack([1 - outputs, outputs]) if model.labels and outputs.shape[1] == 1 else outputs
+    outputs = model.floats(real_inputs(model.floats, x, model.input_type), batch)
+    return every_class(outputs) if model.labels else outputs
 
 
 def target_names(model: Model) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from midge.graph import Graph
+from midge.graph import Graph, every_class
 from midge.graph.structure import require
 from midge.integer import INPUT_TYPES, prove
 from midge.quantiser.calibration import calibration_rows
@@ -53,14 +53,15 @@ def quantise(
 
 
 def _classes_kept(expected: np.ndarray, found: np.ndarray, truth: np.ndarray | None) -> bool:
-    if expected.shape[1] == 1:
-        expected = np.hstack([1 - expected, expected])
-    if abs(found - expected).max(1).mean() > 0.03 * max(1, abs(expected).max()):
+    expected = every_class(expected)
+    moved = abs(found - expected).max(1) / max(1, abs(expected).max())
+    if moved.mean() > 0.03:
         return False
     before, after = expected.argmax(1), found.argmax(1)
     changed = (before != after).mean()
     if truth is None or truth.shape != before.shape:
-        return bool(changed <= 0.01)
+        # Few rows lie near a boundary, so few change label even where rounding is coarse.
+        return bool(changed <= 0.01 and (moved > 0.1).mean() < 0.005)
     lost = (before == truth).mean() - (after == truth).mean()
     return bool(changed <= 0.005 or changed <= 0.02 and lost <= 0.003)
 

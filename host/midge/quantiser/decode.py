@@ -6,6 +6,7 @@ from math import prod
 import numpy as np
 
 from midge.graph import Graph
+from midge.graph.structure import require
 from midge.integer import LIMIT, ONE, Decode
 from midge.quantiser.builder import Builder
 from midge.quantiser.filters import Operand, regrid
@@ -38,6 +39,7 @@ def _decode(tensor: Tensor, size: int, classifier: bool) -> Decode:
         # Where the step is a power of two, scores count steps.
         step = np.log2(np.where(scale, abs(scale), 1))
         exponent = np.where((step % 1 == 0) & (offset % 2**step == 0), np.maximum(step, exponent), exponent)
+    require(exponent.max() <= 96, "the outputs are too near the largest float: scale the targets down")
     exponent = exponent.clip(-126)
     multiplier, offset = (np.rint(array / 2**exponent).astype(np.int64) for array in (scale, offset))
     return Decode(multiplier, offset, exponent.astype(np.int64))

@@ -26,6 +26,15 @@ def real_inputs(graph: Graph, x: np.ndarray, input_type: str) -> np.ndarray:
     return (x.astype(np.float32) - _BYTE_ORIGINS[input_type] - graph.input_grid.zero) * graph.input_grid.scale
 
 
+def stored_units(graph: Graph, input_type: str) -> str | None:
+    """What `real_inputs` does, as a formula for the user, if it does anything."""
+    if graph.input_grid is None or not takes_stored_bytes(graph, input_type):
+        return None
+    return (
+        f"real = (input{-_BYTE_ORIGINS[input_type] - graph.input_grid.zero:+}) * {graph.input_grid.scale:.7g}"
+    )
+
+
 def encode_stored_bytes(grid: Grid, channels: int, input_type: str) -> tuple[Encode, Tensor]:
     origin = np.full(channels, _BYTE_ORIGINS[input_type])
     encode = Encode(input_type, np.zeros_like(origin), origin, origin + BYTE_TOP, origin)

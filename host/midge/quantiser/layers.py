@@ -109,7 +109,8 @@ def _max_pool(op: MaxPool, builder: Builder, result: Value, x: Operand) -> Tenso
 def _average(op: AveragePool, builder: Builder, result: Value, x: Operand) -> Tensor:
     tensor, counts = narrowed(builder, x.tensor), op.window.counts(x.value.shape).ravel().clip(1)
     # Whatever each channel's scale, a mean has finer steps than its terms.
-    finer = int(np.clip(result.top // tensor.top, 1, counts.min()))
+    # A grid that a file fixed may be finer still, and then needs them all.
+    finer = int(np.clip((WIDE_TOP if result.demand.grid else result.top) // tensor.top, 1, counts.min()))
     top = tensor.top * finer
     stored = Tensor(tensor.scale / finer, tensor.offset, tensor.zero * finer, top, 0, top)
     gain, bias = float(finer), np.zeros(len(counts))

@@ -36,6 +36,7 @@ def simulate(graph: Graph, x: np.ndarray) -> Result:
     """Run an integer graph on raw inputs, one a row."""
     encode, decode = graph.nodes[0].op, graph.nodes[-1].op
     assert isinstance(encode, integer.Encode) and isinstance(decode, integer.Decode)
+    require(len(x), "there are no inputs")
     batch = max(1, _VALUES_A_BATCH // sum(map(prod, graph.shapes)))
     scores, clipped = [], []
     for start in range(0, len(x), batch):
@@ -54,7 +55,8 @@ def _as_input(graph: Graph, x: np.ndarray) -> np.ndarray:
     encode = graph.nodes[0].op
     assert isinstance(encode, integer.Encode)
     x, size = np.asarray(x), prod(graph.input_shape)
-    require(prod(x.shape[1:]) == size, f"the model takes {size} values an input, not {prod(x.shape[1:])}")
+    found = prod(x.shape[1:])
+    require(found == size, f"the model takes {size} values an input, one input a row, but a row has {found}")
     require(not np.isnan(x).any(), "an input is NaN")
     with np.errstate(over="ignore", invalid="ignore"):
         typed = x.astype(integer.INPUT_TYPES[encode.input_type])
