@@ -78,9 +78,9 @@ def _interference(alive: list[tuple[Instruction, set[Var]]], machine: Machine) -
     graph: _Graph = {}
 
     def separate(variable: Var, others: set[Var]) -> None:
-        graph.setdefault(variable, set()).update(others - {variable})
-        for other in others - {variable}:
-            graph.setdefault(other, set()).add(variable)
+        for other in others - graph[variable] - {variable}:
+            graph[variable].add(other)
+            graph[other].add(variable)
 
     for instruction, _ in alive:
         for variable in (*_variables(instruction), *instruction.scratch.values()):
@@ -104,11 +104,12 @@ def _interference(alive: list[tuple[Instruction, set[Var]]], machine: Machine) -
 def _colour(code: list[Instruction], graph: _Graph, machine: Machine) -> tuple[dict[Var, Any], set[Var]]:
     """A register for as many variables as can have one, and the others."""
     costs: Counter[Var] = Counter()
-    partners: dict[Var, Counter[Var]] = defaultdict(Counter)
+    partners: dict[Var, dict[Var, int]] = defaultdict(lambda: defaultdict(int))
     for instruction in code:
         operands = [instruction.scratch.get(v, v) for v in _variables(instruction)]
+        cost = instruction.weight * (1 if machine.takes_reserve(instruction) else 4)
         for variable in operands:
-            costs[variable] += instruction.weight * (1 if machine.takes_reserve(instruction) else 4)
+            costs[variable] += cost
         stepped = instruction.op == "+" and is_constant(instruction.sources[1])
         if instruction.op == "move" or instruction.op in machine.two_address or stepped:
             for source in operands[1 : 3 if instruction.op in COMMUTATIVE else 2]:
@@ -134,7 +135,7 @@ def _colour(code: list[Instruction], graph: _Graph, machine: Machine) -> tuple[d
 
     def choose(variable: Var) -> None:
         taken = {homes.get(other) for other in graph[variable]}
-        wanted: Counter[Register] = Counter({r: 0 for r in machine.registers if r not in taken})
+        wanted = {register: 0 for register in machine.registers if register not in taken}
         for partner, weight in partners[variable].items():
             if homes.get(partner) in wanted:
                 wanted[homes[partner]] += weight
