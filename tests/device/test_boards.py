@@ -75,6 +75,18 @@ def test_the_architecture_follows_what_the_board_reports(mpy, architecture):
     assert bool(target.why_bytecode) == (architecture is None)
 
 
+@pytest.mark.parametrize(
+    ("machine", "architecture"),
+    [
+        ("Generic ESP32S2 module with ESP32S2", None),
+        ("TinyS2 with ESP32-S2FN4R2", None),
+        ("Generic ESP32S3 module with ESP32S3", "xtensawin"),
+    ],
+)
+def test_an_esp32_s2_gets_bytecode(machine, architecture):
+    assert Target(machine, (1, 29, 0), 11014, 100_000, "/", True).architecture == architecture
+
+
 @pytest.mark.parametrize("mpy", [0, 4101])
 def test_firmware_that_cannot_import_the_module_is_refused(mpy):
     with pytest.raises(MidgeError, match="midge flash"):

@@ -1,19 +1,11 @@
 from dataclasses import dataclass
 
+from midge.compiler import ARCHITECTURES
 from midge.device.connection import Connection
 from midge.device.ports import INSTALL_HINT
 from midge.errors import MidgeError
 
-# By MicroPython's number for each (py/persistentcode.h).
-_ARCHITECTURES = {
-    4: "armv6m",
-    5: "armv7m",
-    6: "armv7em",
-    7: "armv7emsp",
-    8: "armv7emdp",
-    10: "xtensawin",
-    11: "rv32imc",
-}
+_ARCHITECTURES = {architecture.number: name for name, architecture in ARCHITECTURES.items()}
 _MPY_VERSION, _NATIVE_MINOR = 6, 3
 
 
@@ -45,6 +37,8 @@ class Target:
             return "this firmware loads no native code"
         if self.mpy >> 10 & 15 not in _ARCHITECTURES:
             return "Midge has no back end for this processor"
+        if "ESP32S2" in self.machine.upper().replace("-", ""):  # It reports xtensawin, as the ESP32 does.
+            return "the ESP32-S2 lacks the loop and MAC16 instructions that Midge uses"
         if self.mpy >> 8 & 3 != _NATIVE_MINOR:
             return f"this firmware loads .mpy {_MPY_VERSION}.{self.mpy >> 8 & 3}, and native code needs 6.3"
         return None
