@@ -94,7 +94,7 @@ fake.WDT = fake
             connection.define("watchdog")
             connection.run("sys.modules['machine'] = fake; sys = fake")
             prepare(connection, print)
-            assert connection.evaluate("fake.timeouts") == [600_000]
+            assert connection.evaluate("fake.timeouts") == [2 * 86_400_000]
         causes = pico.run("import machine; print(machine.reset_cause(), machine.WDT_RESET)").split()
         assert causes[0] == causes[1]  # which is how a Pico resets itself
 

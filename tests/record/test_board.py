@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,14 @@ def test_samples_are_evenly_spaced_and_the_board_is_left_as_it_was(record, pico)
     record((EXAMPLES / "sample_adc.py").read_text(), "--seconds 0.1 --countdown 0", port=pico.url)
     assert len(rows("take_002.csv")) == 20
     assert pico.files() == {"notes.txt": b"mine"} and pico.run("print(1)") == "1\n"
+
+
+def test_a_watchdog_that_main_started_does_not_cut_a_take_short(record):
+    main = b"import machine, time\ndog = machine.WDT(timeout=1500)\nwhile True: dog.feed(); time.sleep_ms(50)"
+    with rp2040.serve({"main.py": main}) as pico:
+        time.sleep(1)
+        record(counter(), "--seconds 2 --countdown 0", port=pico.url)
+    assert len(rows()) == 100
 
 
 def test_buffered_takes_share_one_connection(record, pico):

@@ -42,6 +42,7 @@ def record(
     keeper = Keeper(Shelf(Path(output), str(label)), format, say)
     source = samplers.read_source(path)
     with connect(port) as board:
+        board.stop_watchdog()
         loaded = samplers.load(board, str(path), source, rate)
         if seconds is None:
             seconds = 1 if loaded.rate >= samplers.SOUND_RATE else 2

@@ -61,6 +61,11 @@ class Connection(ABC):
         self.run(re.sub(r"(?m)^ *(#.*)?\n", "", source))
         self._defined.add(program)
 
+    def stop_watchdog(self) -> None:
+        """One that main.py started outlives a soft reset, and would cut a copy or a recording short."""
+        self.define("watchdog")
+        self.needs_hard_reset = self.evaluate("unwatch(), sys.platform")[1] == "esp32"
+
     def restart(self) -> None:
         """Stop what is running, and start a fresh interpreter."""
         self._defined.clear()

@@ -100,7 +100,7 @@ class ReplConnection(Connection):
 
     def _restart(self) -> None:
         self._ready, heard = False, bytearray()
-        try:
+        with self._guarded():
             if not self._interrupt(heard):
                 raise self._no_prompt(heard)
             self._transport.serial.write(_SOFT_RESET)
@@ -111,8 +111,6 @@ class ReplConnection(Connection):
                 if not self._interrupt(heard):
                     raise self._no_prompt(heard)
                 self._skip_spare_banners()
-        except _FAULTS:
-            raise self._lost() from None
         self._ready = True
 
     def _skip_spare_banners(self) -> None:
@@ -130,20 +128,21 @@ class ReplConnection(Connection):
 
     def _execute(self, source: str, timeout: float | None, listener: Listener) -> bytes:
         self._ready, traceback = False, bytearray()
-        try:
-            with redirect_stdout(io.StringIO()):
-                self._transport.exec_raw_no_follow(source)
+        with self._guarded():
+            self._send(source)
             if not (self._read_until(END, timeout, listener) and self._read_until(END, 5, traceback.extend)):
                 raise self._lost()
-        except _FAULTS:
-            raise self._lost() from None
         self._ready = True
         return bytes(traceback)
 
+    def _send(self, source: str) -> None:
+        with redirect_stdout(io.StringIO()):  # mpremote prints what it did not expect
+            self._transport.exec_raw_no_follow(source)
+
     def listen(self, source: str, listener: Listener, silence: float) -> None:
         self._ready, serial, tail = False, self._transport.serial, b""
-        with self._guarded(), redirect_stdout(io.StringIO()):
-            self._transport.exec_raw_no_follow(source)
+        with self._guarded():
+            self._send(source)
             serial.timeout = 0  # to read whatever has come: a byte at a time is too slow for sound
         try:
             deadline = time.monotonic() + silence

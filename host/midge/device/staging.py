@@ -50,9 +50,7 @@ def persist(connection: Connection, job: Callable[[], T], say: Say) -> T:
 
 
 def prepare(connection: Connection, say: Say) -> Filesystem:
-    # A watchdog that main.py started outlives a soft reset, and would cut the copy short.
-    connection.define("watchdog")
-    connection.needs_hard_reset = connection.evaluate("unwatch(), sys.platform")[1] == "esp32"
+    connection.stop_watchdog()
     target = survey(connection)
     target.require_mpy()
     say(f"{connection.port}: {target}")

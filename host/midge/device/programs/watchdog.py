@@ -21,4 +21,4 @@ def unwatch():
         control = 0x40058000 if "RP2040" in sys.implementation._machine else 0x400D8000
         machine.mem32[control + 0x3000] = 1 << 30  # clears ENABLE, through the register's atomic alias
     else:
-        watch(600000)  # An ESP32's cannot be stopped, so the host ends with a hard reset.
+        watch(172800000)  # An ESP32's cannot be stopped: it waits two days, and the host ends with a reset.
