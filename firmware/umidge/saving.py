@@ -3,6 +3,7 @@
 from struct import calcsize, pack, unpack
 
 from umidge.binding import zeros
+from umidge.kernels.fixed import VALUE_LIMIT
 from umidge.kernels.state import ACTIVATIONS, SEEN
 from umidge.layers import Arrays
 
@@ -61,8 +62,9 @@ def load_weights(path: str, arrays: Arrays, body: int) -> tuple:
             raise ValueError("%s was saved by another model" % path)
         if size != len(header) + len(shape) + label_bytes + 4 * (len(arrays.scaling) + rows + 1):
             raise ValueError("%s is damaged" % path)
-        labels = tuple(json.loads(file.read(label_bytes)))
-        if len(labels) > len(arrays.scores):
+        labels = json.loads(file.read(label_bytes))
+        named = type(labels) is list and all(type(label) is str for label in labels)
+        if not named or len(labels) > len(arrays.scores) or seen > VALUE_LIMIT:
             raise ValueError("%s is damaged" % path)
         file.readinto(arrays.scaling)
         arrays.plan[SEEN] = seen
@@ -71,7 +73,7 @@ def load_weights(path: str, arrays: Arrays, body: int) -> tuple:
             for output in range(layer.outputs):
                 file.readinto(row)
                 arrays.write(index, output, row)
-    return labels
+    return tuple(labels)
 
 
 def _parts(arrays: Arrays, body: int, labels: tuple) -> "Iterator[Any]":

@@ -3,7 +3,6 @@
 from umidge.kernels import Ints
 
 ACTIVATIONS = ("linear", "relu", "sigmoid", "tanh", "softmax")  # saved files rely on this order
-LINEAR = 0
 RELU = 1
 SIGMOID = 2
 TANH = 3
