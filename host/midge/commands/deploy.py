@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from midge.boards import module_name
+from midge.commands.given import GivenModel, as_model, import_name
 from midge.device import connect
 from midge.device.connection import Say, quiet
 from midge.device.install import Deployment, install_model
@@ -14,11 +14,10 @@ from midge.device.main_file import install_main, read_main, require_way_for_main
 from midge.device.staging import persist, prepare
 from midge.errors import MidgeError
 from midge.exporter import module_builder
-from midge.model import Model, load
 
 
 def deploy(
-    model: Model | str | os.PathLike[str] | None = None,
+    model: GivenModel | None = None,
     port: str | None = None,
     *,
     name: str | None = None,
@@ -43,8 +42,8 @@ def deploy(
     build = module_builder(trainable, spare_classes)
     install: Callable[..., Deployment] = install_library
     if model is not None:
-        loaded = model if isinstance(model, Model) else load(model)
-        name = module_name(None if isinstance(model, Model) else model, name)
+        loaded = as_model(model)
+        name = import_name(model, name)
         install = partial(install_model, model=loaded, name=name, trainable=build if trainable else None)
     program = read_main(Path(main)) if main else None
     if main and str(port).lower() == "unix":

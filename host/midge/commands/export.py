@@ -3,15 +3,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from midge import boards
+from midge.commands.given import GivenModel, as_model, import_name
 from midge.errors import MidgeError
 from midge.exporter import build_library, module_builder
 from midge.files import write_whole
 from midge.graph.structure import require
-from midge.model import Model, load
 
 
 def export(
-    model: Model | str | os.PathLike[str] | None = None,
+    model: GivenModel | None = None,
     *,
     board: str,
     output: str | os.PathLike[str],
@@ -33,8 +33,8 @@ def export(
         require(not trainable, "--trainable needs a model")
         files = build_library(architecture)
     else:
-        name = boards.module_name(None if isinstance(model, Model) else model, name)
-        module = build(model if isinstance(model, Model) else load(model), architecture, name)
+        name = import_name(model, name)
+        module = build(as_model(model), architecture, name)
         if note and (verdict := module.fit(chosen)) != "fits":
             note(f"warning: on a stock {chosen.name}, the model {verdict}: see midge info")
         files = {f"{name}.mpy": module.mpy}

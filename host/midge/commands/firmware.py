@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from midge import boards
+from midge.commands.given import GivenModel, as_model, import_name
 from midge.device.connection import Say, quiet
 from midge.device.flashing.build import build, find_tree
 from midge.device.flashing.image import frozen_note, read_image
@@ -12,13 +13,13 @@ from midge.device.main_file import read_main
 from midge.errors import MidgeError
 from midge.exporter import build_module
 from midge.files import write_whole
-from midge.model import Model, load
+from midge.model import Model
 
 File = str | os.PathLike[str]
 
 
 def firmware(
-    model: Model | File | Sequence[File],
+    model: GivenModel | Sequence[File],
     *,
     board: str,
     micropython: File | None = None,
@@ -58,15 +59,15 @@ def firmware(
     return path
 
 
-def _by_name(sources: Sequence[Model | File], name: str | None) -> dict[str, Model]:
+def _by_name(sources: Sequence[GivenModel], name: str | None) -> dict[str, Model]:
     if not sources:
         raise MidgeError("name at least one model to freeze")
     if name and len(sources) > 1:
         raise MidgeError("--name suits one model only: rename the files instead")
     models = {}
     for source in sources:
-        model = source if isinstance(source, Model) else load(source)
-        module_name = boards.module_name(None if isinstance(source, Model) else source, name)
+        model = as_model(source)
+        module_name = import_name(source, name)
         if module_name in models:
             raise MidgeError(f"two models would both be imported as {module_name}: rename one")
         models[module_name] = model

@@ -1,9 +1,9 @@
-import os
 from dataclasses import dataclass
 
 from midge import boards
+from midge.commands.given import GivenModel, as_model
 from midge.exporter import Module, modules_by_board
-from midge.model import Model, load
+from midge.model import Model
 
 DEFAULT_BOARD = "RPI_PICO"
 
@@ -16,9 +16,9 @@ class Info:
     fits: dict[str, str]  # by board: "fits", "must be frozen" or "does not fit"
 
 
-def info(model: Model | str | os.PathLike[str], *, board: str | None = None) -> Info:
+def info(model: GivenModel, *, board: str | None = None) -> Info:
     """What a model costs on a board. Without one, the sizes are the Pico's, and every board is judged."""
-    model = model if isinstance(model, Model) else load(model)
+    model = as_model(model)
     chosen = boards.board(board or DEFAULT_BOARD)
     judged = [chosen] if board else [each for each in boards.all_boards() if each.architecture]
     modules = modules_by_board(model, judged)
