@@ -3,6 +3,7 @@ import io
 import json
 
 import numpy as np
+import pandas
 import pytest
 
 import midge
@@ -119,3 +120,9 @@ def test_axes_in_another_order_are_refused():
     assert (midge.predict(model, x.reshape(9, 16, 3)).outputs == midge.predict(model, x).outputs).all()
     with pytest.raises(midge.MidgeError, match=r"\[4, 4, 3\], but the data has \[3, 4, 4\]"):
         midge.predict(model, x.transpose(0, 3, 1, 2))
+
+
+def test_a_data_frame_is_matched_by_name(classifier):
+    frame = pandas.DataFrame(ROWS[:, ::-1], columns=list("cba"))
+    assert midge.predict(classifier, frame).labels == [*LABELS, LABELS[0]]
+    assert midge.evaluate(classifier, (frame, pandas.Series([*LABELS, LABELS[0]]))).accuracy == 1

@@ -11,13 +11,15 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import ArrayLike
 
+from midge.commands.given import as_model
 from midge.commands.outputs import File
 from midge.data import Dataset, read_inputs
 from midge.data.arrays import matched_pair
 from midge.data.normal import normal_labels, read_labelled
+from midge.data.table import is_unnamed
 from midge.errors import MidgeError
 from midge.graph.structure import require
-from midge.model import Model, load
+from midge.model import Model
 from midge.model.detection import detection
 from midge.model.score import Score, score, target_names
 from midge.quantiser.encode import stored_units
@@ -81,7 +83,7 @@ def evaluate(
 
     An anomaly detector gives a `Detection`, for which the data needs no labels.
     """
-    model = model if isinstance(model, Model) else load(model)
+    model = as_model(model)
     if isinstance(data, tuple):
         data = matched_pair(*data, model.labels)
     elif not isinstance(data, Dataset):
@@ -104,22 +106,18 @@ def predict(
     model: Model | File, data: Dataset | ArrayLike | File, *, note: Callable[[str], None] | None = None
 ) -> Predictions:
     """Answer each row of the data. `note` is told what was skipped or clipped."""
-    model = model if isinstance(model, Model) else load(model)
+    model = as_model(model)
     if isinstance(data, str | os.PathLike):
         data = _read(model, data, need_targets=False, note=note)
-    x = _in_order(model, data) if isinstance(data, Dataset) else Dataset.from_arrays(data).x
+    elif not isinstance(data, Dataset):
+        data = Dataset.from_arrays(data)
+    x = _in_order(model, data)
     _check_axes(model, x)
     _check_units(model, x, note)
     result = model.run(x)
     if note and (clipped := result.clipped.sum()):
         note(f"{clipped} of {len(x)} rows had an input outside the trained range, which was clipped")
-    return Predictions(
-        result.scores,
-        result.outputs,
-        result.clipped,
-        model,
-        _places(data) if isinstance(data, Dataset) else (),
-    )
+    return Predictions(result.scores, result.outputs, result.clipped, model, _places(data))
 
 
 def _check_axes(model: Model, x: np.ndarray) -> None:
@@ -170,7 +168,7 @@ def _read(model: Model, path: File, need_targets: bool, note: Callable[[str], No
 
 def _in_order(model: Model, data: Dataset) -> np.ndarray:
     """The inputs, with named columns in the model's order."""
-    if not data.columns or model.columns in ((), data.columns):
+    if not data.columns or model.columns == data.columns or all(map(is_unnamed, model.columns)):
         return data.x
     if missing := [name for name in model.columns if name not in data.columns]:
         raise MidgeError(f"the data has no column {missing[0]!r}, which the model takes")

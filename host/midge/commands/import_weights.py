@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from midge.commands.given import as_model
 from midge.commands.outputs import File
 from midge.data import CLASSIFICATION, REGRESSION, read_inputs
 from midge.graph.structure import require
-from midge.model import Model, load
+from midge.model import Model
 from midge.model.learned import learned_model, tuned_model
 from midge.model.saved import read_saved
 
@@ -33,7 +34,7 @@ def import_weights(
         assert base is not None
         others = calibrate is not None or labels or columns or task or input_type or bits
         require(not others, "a fine-tuned model keeps the settings of its base: give only --base")
-        model = tuned_model(saved, base if isinstance(base, Model) else load(base))
+        model = tuned_model(saved, as_model(base))
         log(f"Replaced the last layer with the {sizes} layer that the device learned")
         return model
     require(base is None, f"{path} is a whole network: leave out --base")

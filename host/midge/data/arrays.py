@@ -39,7 +39,7 @@ def matched_arrays(path: Path, labels: Sequence[str], need_targets: bool, size: 
 
 def matched_pair(x: ArrayLike, y: ArrayLike | None, labels: Sequence[str]) -> Dataset:
     """Inputs, and any targets in the terms of a model with these `labels`."""
-    data = Dataset(as_inputs(x, "x"), labels=tuple(labels))
+    data = replace(Dataset.from_arrays(x), labels=tuple(labels))
     if y is None:
         return data
     values = as_targets(y, len(data))

@@ -41,12 +41,16 @@ class Dataset:
 
     @classmethod
     def from_arrays(cls, x: ArrayLike, y: ArrayLike | None = None, task: str | None = None) -> Dataset:
-        """`y` holds a label, one or more numbers, or a probability for each class, for each row of `x`."""
-        inputs = as_inputs(x, "x")
+        """`y` holds a label, one or more numbers, or a probability for each class, for each row of `x`.
+
+        A data frame keeps the names of its columns.
+        """
+        inputs, names = as_inputs(x, "x"), tuple(getattr(x, "columns", ()))
+        columns = names if all(isinstance(name, str) for name in names) else ()
         if y is None:
-            return cls(inputs)
+            return cls(inputs, columns=columns)
         chosen = choose_targets(as_targets(y, len(inputs)), task, "y")
-        return cls(inputs, chosen.y, chosen.labels, task=chosen.task, soft=chosen.soft)
+        return cls(inputs, chosen.y, chosen.labels, columns=columns, task=chosen.task, soft=chosen.soft)
 
 
 def as_inputs(values: ArrayLike, what: str) -> np.ndarray:
