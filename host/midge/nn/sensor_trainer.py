@@ -20,6 +20,7 @@ from midge.nn.options import Options
 from midge.nn.presets import make_layers, sensor_layers, wants_cnn
 from midge.nn.recipes import Recipe
 from midge.nn.scaling import saturated, scaled
+from midge.nn.splitting import recordings_of
 from midge.nn.trainer import Run, Trainer, every_class
 
 _MOST_MACS = 250_000
@@ -30,7 +31,7 @@ _SAMPLES_A_DRAW = 1 << 17  # few enough to stay in the cache
 _FEW_ROWS, _SMALL_BATCH = 1000, 32
 _HEADROOM = 0.25  # of the samples' range, at each end
 _UNSURE, _SURE = 0.75, 0.9  # the share of a label's windows that are right, or its mean probability in them
-_MARGIN = 0.03  # of accuracy, which a later design must gain: validation may share a person with training
+_MARGINS = 0.03, 0.25  # of accuracy: a later design never wins by less, and always by more
 
 
 class SensorTrainer(Trainer):
@@ -116,6 +117,8 @@ class _Attempt:
         y, judged = data.y, held if len(held) else trained
         answers = every_class(self.trainer.graph(self.run.network)(data.x, self.trainer.rows_a_draw))
         self.right = (answers.argmax(1) == y)[judged].astype(int)
+        units = judged if data.groups is None else recordings_of(data, judged)
+        self.recordings = np.unique(units, return_inverse=True)[1]
         self.recall = _least_mean(self.right, y[judged])
         self.sureness = _least_mean(answers[trained, y[trained]], y[trained])
 
@@ -124,7 +127,10 @@ class _Attempt:
         gains = self.right - other.right
         if other.sureness < _UNSURE and self.sureness > _SURE and gains.sum() >= 0:
             return True
-        return bool(gains.mean() > max(_MARGIN, gains.std() / len(gains) ** 0.5))
+        # Windows of one recording stand or fall together, so chance is judged among recordings.
+        each = np.bincount(self.recordings, gains) / np.bincount(self.recordings)
+        chance = 2 * each.std() / max(len(each) - 1, 1) ** 0.5
+        return bool(gains.mean() > np.clip(chance, *_MARGINS))
 
 
 def _least_mean(values: np.ndarray, y: np.ndarray) -> float:
