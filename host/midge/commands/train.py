@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from midge.commands import train_summary
+from midge.commands.outputs import File, check_outputs
 from midge.commands.train_quantise import quantise_run, sample_rows
 from midge.data import Dataset, read_training
 from midge.data.notes import counted
@@ -28,7 +29,6 @@ from midge.nn.options import Options
 from midge.nn.trainer import Run, Trainer, every_class
 from midge.nn.wild_values import tame
 
-File = str | os.PathLike[str]
 Names = str | Sequence[str] | None
 
 
@@ -139,24 +139,6 @@ def train(
             held_out=bool(len(held_out)),
         )
     return Training(model, data, held_out, run.history, *scores, fine_tuned, run.snapshots)
-
-
-def check_outputs(outputs: dict[str, File | None], inputs: dict[str, object]) -> None:
-    """Refuse now what would destroy an input, or fail only after all the training."""
-    taken = {role: Path(file) for role, file in inputs.items() if isinstance(file, str | os.PathLike)}
-    for role, file in outputs.items():
-        if file is None:
-            continue
-        path = Path(file)
-        for other, used in taken.items():
-            same = path.resolve() == used.resolve() or (
-                path.exists() and used.exists() and path.samefile(used)
-            )
-            require(not same, f"the {role} would overwrite the {other}, {path}: choose another name")
-        require(not path.is_dir(), f"cannot write the {role} to {path}, which is a folder: name a file")
-        folder = next(parent for parent in path.resolve().parents if parent.exists())
-        require(folder.is_dir() and os.access(folder, os.W_OK), f"cannot write {path}: no access to {folder}")
-        taken[role] = path
 
 
 def _read(

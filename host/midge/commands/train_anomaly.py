@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from midge.commands.train import File, Names, check_outputs, with_input_type
+from midge.commands.outputs import File, check_outputs
+from midge.commands.train import Names, with_input_type
 from midge.commands.train_summary import features_line
 from midge.data import Dataset
 from midge.data.normal import normal_labels, only, read_labelled
