@@ -14,6 +14,7 @@ import midge
 import tasks
 from midge import nn
 from midge.cli import main
+from midge.commands import train_quantise
 from midge.data import Dataset
 
 RANDOM = np.random.default_rng(0)
@@ -113,6 +114,19 @@ def test_one_wild_value_does_not_spoil_its_column():
     assert np.mean(midge.train((x, SIDE), epochs=40).model.run(X).classes == SIDE) > 0.95
 
 
+def test_error_codes_in_targets_and_inputs_spoil_nothing():
+    x, y, lines = X.copy(), 5 * X[:, 0], []
+    x[:15, 0], y[20], y[21] = -9999, 1e38, -9999
+    model = midge.train((x, y), epochs=60, log=lines.append).model
+    assert midge.evaluate(model, (X, 5 * X[:, 0])).rmse < 0.4
+    assert lines[0].startswith("skipped 2 rows") and "-9999" in lines[1]
+
+
+def test_a_constant_target_is_given_exactly():
+    model = midge.train((X, np.column_stack([X[:, 0], np.full(300, 1013.25)])), epochs=5).model
+    assert abs(model.run(X).outputs[:, 1] - 1013.25).max() < 0.001
+
+
 def test_a_nested_network_may_end_in_its_own_sigmoid():
     network = nn.Sequential(nn.Dense(3, 9), nn.ReLU(), nn.Sequential(nn.Dense(9, 1), nn.Sigmoid()))
     assert midge.train((X, SIDE), network=network, epochs=40).device_score.accuracy > 0.9
@@ -172,6 +186,9 @@ def test_a_report_holds_the_learning_of_a_curve(tmp_path):
         ("--hidden 8,0", "--hidden must be"),
         ("--hidden 100000,100000", "the limit is"),
         ("--epochs 0", "--epochs must be"),
+        ("--epochs 1" + "0" * 400, "--epochs must be"),
+        ("--batch-norm --batch-size 1", "above 1"),
+        ("--temperature 1e-300", "--temperature must be"),
         ("--batch-size -1", "--batch-size must be"),
         ("--seed -1", "--seed must be"),
         ("--validation 1", "--validation must be"),
@@ -245,3 +262,14 @@ def test_ctrl_c_saves_the_best_model_so_far(table):
         os.kill(process.pid, signal.SIGINT)
         assert "Interrupted after" in process.communicate(timeout=60)[0] and process.returncode == 0
     assert midge.evaluate(output, table).accuracy > 0.9
+
+
+@pytest.mark.parametrize("fine_tune", [None, True])
+def test_ctrl_c_while_quantising_still_saves_the_model(tmp_path, monkeypatch, fine_tune):
+    def interrupted_once(*arguments, **options):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(train_quantise, "make_model", interrupted_once)
+    assert midge.train((X, SIDE), tmp_path / "m.npz", epochs=20, fine_tune=fine_tune).history.interrupted
+    assert midge.evaluate(tmp_path / "m.npz", (X, SIDE)).accuracy > 0.9

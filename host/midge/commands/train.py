@@ -1,7 +1,7 @@
 """Train a network on data, and make a model of it."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,25 +11,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from midge.commands import train_summary
+from midge.commands.given import as_model
 from midge.commands.outputs import File, check_outputs
 from midge.commands.train_quantise import quantise_run, sample_rows
 from midge.data import Dataset, read_training
+from midge.data.error_codes import without_error_codes
 from midge.data.notes import counted
+from midge.data.tabular import Names
 from midge.data.targets import match_labels
-from midge.graph import Graph
+from midge.graph import Graph, every_class
 from midge.graph.structure import require
 from midge.integer import INPUT_TYPES
-from midge.model import Model, load
+from midge.model import Model
 from midge.model.score import Score, float_outputs, score
 from midge.nn import sensor_trainer
 from midge.nn.activations import softmax
 from midge.nn.fitting import History
 from midge.nn.motion import idle_labels, trigger_level
 from midge.nn.options import Options
-from midge.nn.trainer import Run, Trainer, every_class
+from midge.nn.trainer import Run, Trainer
 from midge.nn.wild_values import tame
-
-Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def train(
     require(not (fine_tune and bits == 16), "--fine-tune prepares a network for 8 bits: drop --bits 16")
     check_outputs({"model": output, "report": report}, {"data": data, "teacher": teacher})
     data = with_input_type(_read(data, target, columns, task, window, sample_rate), input_type)
-    data = _tamed(data) if sensor_trainer.suits(data, chosen) else data
+    data = _tamed(data) if sensor_trainer.suits(data, chosen) else without_error_codes(data)
     taught = None if teacher is None else _taught(teacher, data)
     tried: list[Trainer] = []
 
@@ -98,6 +99,8 @@ def train(
         log(f"Kept network {tried.index(trainer) + 1} of {len(tried)}")
     floats = trainer.graph(run.network)
     model, fine_tuned = quantise_run(trainer, run, bits, fine_tune)
+    if output is not None:  # Now, so that no interruption from here on loses it.
+        model.save(output)
 
     assert data.y is not None
     held_out = trainer.validation_rows
@@ -121,8 +124,8 @@ def train(
         model = replace(model, trigger=trigger_level(data, idle))
         for line in train_summary.streaming(model, bool(idle)):
             log(line)
-    if output is not None:
-        model.save(output)
+        if output is not None:
+            model.save(output)
     if report is not None:
         from midge.report import write_report
 
@@ -181,7 +184,7 @@ def _tamed(data: Dataset) -> Dataset:
 
 def _taught(teacher: Model | File, data: Dataset) -> np.ndarray:
     """A teacher's probability of each of the data's labels, one row an example."""
-    teacher = teacher if isinstance(teacher, Model) else load(teacher)
+    teacher = as_model(teacher)
     require(data.labels, "--teacher needs classes, but the task is regression: see --task")
     require(teacher.labels, "the teacher is not a classifier")
     order = match_labels(np.array(data.labels)[:, None], teacher.labels)

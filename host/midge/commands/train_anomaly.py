@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from midge.commands.outputs import File, check_outputs
-from midge.commands.train import Names, with_input_type
+from midge.commands.train import with_input_type
 from midge.commands.train_summary import features_line
 from midge.data import Dataset
 from midge.data.normal import normal_labels, only, read_labelled
 from midge.data.notes import counted, listed
-from midge.data.tabular import split_names
+from midge.data.tabular import Names, split_names
 from midge.data.targets import match_labels
 from midge.graph.structure import require
 from midge.model import Model, make_model

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from midge.graph import Graph
+from midge.graph import Graph, every_class
 from midge.integer import Encode
 from midge.model import Model, make_model
 from midge.nn.scaling import moments
-from midge.nn.trainer import Run, Trainer, every_class
+from midge.nn.trainer import Run, Trainer
 from midge.simulator.ops import levels
 
 _TOLERATED_LOSS = 0.005  # of accuracy
@@ -45,14 +45,19 @@ def quantise_run(trainer: Trainer, run: Run, bits: int | None, fine_tune: bool |
         graphs = trainer.fine_tune(run, lambda raw: _as_read(narrow, raw))
         return min((quantised(graph, 8) for graph in graphs), key=device_error, default=narrow)
 
-    if fine_tune and not run.history.interrupted:
-        return fine_tuned(quantised(floats, 8)), True
-    model = quantised(floats, bits)
-    if fine_tune is False or bits == 16 or run.history.interrupted or not data.labels:
-        return model, False
-    if not bits and model.bits == 8:  # The quantiser has found that 8 bits lose little.
+    first_bits = 8 if fine_tune else bits
+    try:
+        model = quantised(floats, first_bits)
+    except KeyboardInterrupt:  # It was meant for the training, which had just ended. Another one gives up.
+        run.history.interrupted = True
+        model = quantised(floats, first_bits)
+    # With no `bits`, an 8-bit model is one in which the quantiser has found little loss.
+    may_gain = data.labels and (bits == 8 or not bits and model.bits == 16)
+    if run.history.interrupted or not (may_gain if fine_tune is None else fine_tune):
         return model, False
     with suppress(KeyboardInterrupt):  # There is a model already.
+        if fine_tune:
+            return fine_tuned(model), True
         narrow = model if bits else quantised(floats, 8)
         tolerated = error(floats(x)) + _TOLERATED_LOSS
         if (before := device_error(narrow)) > tolerated:

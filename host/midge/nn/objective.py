@@ -7,6 +7,7 @@ import numpy as np
 
 from midge import graph
 from midge.data import Dataset
+from midge.data.notes import listed
 from midge.data.targets import match_labels
 from midge.graph.structure import require
 from midge.nn.activations import ReLU, Sigmoid, Softmax, Tanh, softmax
@@ -46,12 +47,14 @@ def regression(data: Dataset, options: Options, last: Layer, outputs: int) -> Ob
     ):
         require(not unsuitable, f"{name} needs classes, but the task is regression: see --task")
     shift, scale = moments(data.y)
+    span = np.ptp(data.y.astype(np.float64), axis=0)
     if type(last) in _RANGES:
         low, high = _RANGES[type(last)]
-        span = np.ptp(data.y.astype(np.float64), axis=0)
         scale = np.where(span > 0, span / (high - low), scale)
-        shift = data.y.min(0) - low * scale
-    head = graph.Affine(scale.astype(np.float32), shift.astype(np.float32))
+        shift = data.y.min(0) - low * scale * (span > 0)
+    # Nothing is to be learnt of a constant, so the network's noise must not show in it.
+    head_scale = np.where(span > 0, scale, scale * 2.0**-24)
+    head = graph.Affine(head_scale.astype(np.float32), shift.astype(np.float32))
     return Objective(SquaredError(), ((data.y - shift) / scale).astype(np.float32), head=head)
 
 
@@ -92,7 +95,7 @@ def _example_weights(data: Dataset, chosen: str | Mapping[str, float] | None) ->
         weights = np.ones(len(data.labels))
         for label, weight in chosen.items():
             index = match_labels(np.array([[str(label)]]), data.labels)[0]
-            require(index >= 0, f"--class-weights names {label!r}, which is not one of {data.labels[:20]}")
+            require(index >= 0, f"--class-weights names {label!r}, which is not one of {listed(data.labels)}")
             require(0 < weight < np.inf, f"the weight of class {label!r} must be above 0, not {weight}")
             weights[index] = weight
     each = weights[data.y]

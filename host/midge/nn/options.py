@@ -11,6 +11,7 @@ from midge.nn.optimisers import OPTIMISERS
 from midge.nn.schedules import SCHEDULES, Schedule
 
 MAX_LAYERS = 100
+MAX_EPOCHS = 10**9
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,18 @@ class Options:
                 whole = isinstance(sizes, Sequence) and all(
                     isinstance(n, Integral) and int(n) > 0 for n in sizes
                 )
-                self._check(name, whole, "a list of whole numbers above 0")
+                self._check(name, whole, "a list of whole numbers above 0" + ", or none" * (name == "hidden"))
                 require(len(sizes) <= MAX_LAYERS, f"--{name} takes at most {MAX_LAYERS} numbers")
         for name, least in (("epochs", 1), ("batch_size", 1), ("patience", 0), ("seed", 0)):
             value = getattr(self, name)
             valid = value is None or (isinstance(value, Integral) and int(value) >= least)
             self._check(name, valid, f"a whole number, at least {least}")
+        self._check("epochs", (self.epochs or 0) <= MAX_EPOCHS, f"at most {MAX_EPOCHS:,}")
+        require(not (self.batch_norm and self.batch_size == 1), "--batch-norm needs a --batch-size above 1")
         for name in ("dropout", "input_dropout", "validation", "label_smoothing"):
             self._check(name, 0 <= (getattr(self, name) or 0) < 1, "at least 0 and below 1")
         self._check("rate", self.rate is None or 0 < self.rate < math.inf, "above 0")
-        self._check("temperature", 0 < self.temperature < math.inf, "above 0")
+        self._check("temperature", 0.01 <= self.temperature <= 1000, "from 0.01 to 1000")
         self._check("weight_decay", 0 <= (self.weight_decay or 0) < math.inf, "at least 0")
         self._choice("activation", ACTIVATIONS)
         self._choice("optimiser", OPTIMISERS)

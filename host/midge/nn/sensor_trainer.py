@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from midge.data import Dataset
-from midge.graph import Graph, Shape
+from midge.graph import Graph, Shape, every_class
 from midge.nn import objective
 from midge.nn.augmentation import Augmenter
 from midge.nn.containers import Sequential
@@ -21,7 +21,7 @@ from midge.nn.presets import make_layers, sensor_layers, wants_cnn
 from midge.nn.recipes import Recipe
 from midge.nn.scaling import saturated, scaled
 from midge.nn.splitting import recordings_of
-from midge.nn.trainer import Run, Trainer, every_class
+from midge.nn.trainer import Run, Trainer
 
 _MOST_MACS = 250_000
 _MACS_A_SECOND = 1_500_000  # about 4% of an RP2040, which leaves room for the features

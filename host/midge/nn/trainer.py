@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from midge.data import Dataset
-from midge.graph import Graph, Shape
+from midge.graph import Graph, Shape, every_class
 from midge.graph.structure import require
 from midge.nn import objective
 from midge.nn.activations import Sigmoid, Softmax
@@ -202,8 +202,3 @@ class Trainer:
         ours, theirs = (every_class(self.graph(each)(x)).argmax(1) == y for each in (network, other))
         weights = rows.weights
         return bool(np.average(ours, weights=weights) - np.average(theirs, weights=weights) > _LOG_MARGIN)
-
-
-def every_class(probabilities: np.ndarray) -> np.ndarray:
-    """A classifier's outputs with one column a class. A single column is the second of two."""
-    return np.hstack([1 - probabilities, probabilities]) if probabilities.shape[1] == 1 else probabilities
