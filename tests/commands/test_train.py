@@ -248,6 +248,17 @@ def test_no_output_may_replace_an_input(table):
     assert table.read_bytes() == before
 
 
+def test_no_output_may_replace_a_recording(tmp_path):
+    (take := tmp_path / "wave.csv").write_text("1,2,3")
+    with pytest.raises(midge.MidgeError, match="would overwrite the data"):
+        midge.train(tmp_path, take)
+
+
+def test_a_window_of_one_sample_is_refused():
+    with pytest.raises(midge.MidgeError, match="at least 2 samples"):
+        midge.train(replace(Dataset.from_arrays(X, SIDE), window=1))
+
+
 def test_ctrl_c_saves_the_best_model_so_far(table):
     output = table.with_name("model.npz")
     options = f"train {table} -o {output} --columns a,b --epochs 10000000 --patience 0".split()

@@ -53,7 +53,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(json.dumps({"rows": score.rows, "clipped": score.clipped, **facts}))
         return
-    print(f"{headline} on {score.rows} rows")
+    print(f"{headline} on {score.rows} row{'s' * (score.rows != 1)}")
     # A name is the user's text, and must not drive the terminal.
     details = [(name if name.isprintable() else repr(name), text) for name, text in details]
     width = max((len(name) for name, _ in details), default=0)

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from midge.data.folders import SUFFIXES
 from midge.graph.structure import require
 
 File = str | os.PathLike[str]
@@ -19,6 +20,8 @@ def check_outputs(outputs: dict[str, File | None], inputs: dict[str, object]) ->
             same = path.resolve() == used.resolve() or (
                 path.exists() and used.exists() and path.samefile(used)
             )
+            is_recording = path.suffix.lower() in SUFFIXES and path.exists()
+            same = same or is_recording and path.resolve().is_relative_to(used.resolve())
             require(not same, f"the {role} would overwrite the {other}, {path}: choose another name")
         is_folder = path.is_dir() or os.fspath(file).endswith(("/", os.sep))
         require(not is_folder, f"cannot write the {role} to {path}, which is a folder: name a file")

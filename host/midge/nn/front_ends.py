@@ -25,6 +25,7 @@ def mel(data: Dataset) -> list[Op]:
     assert data.window
     require(data.rate, "mel bands need the sample rate: give it with --sample-rate")
     assert data.rate
+    require(data.rate > 120, "mel bands start at 60 Hz, and suit sound: use --features spectrum")
     size = _frame_size(min(1.4 * _FRAME_SECONDS * data.rate, data.window))
     # Above 8 kHz frames overlap less, so that the FFT's share of the processor stays the same.
     stride = size // 2 if data.rate < 12_000 else size

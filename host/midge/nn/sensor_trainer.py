@@ -8,6 +8,7 @@ import numpy as np
 
 from midge.data import Dataset
 from midge.graph import Graph, Shape, every_class
+from midge.graph.structure import require
 from midge.nn import objective
 from midge.nn.augmentation import Augmenter
 from midge.nn.containers import Sequential
@@ -146,6 +147,7 @@ def train_on_windows(
     data: Dataset, options: Options, taught: np.ndarray | None, train: Callable[[Trainer], Run]
 ) -> tuple[Trainer, Run]:
     """Train by each design in turn, until one tells all the labels apart. Keep the best."""
+    require(data.window != 1, "a window needs at least 2 samples: raise --window")
     first, *others = designs(data, options.features)
     if not data.labels:  # A number to predict may well depend on the level that centring removes.
         first = others[-1]
