@@ -6,7 +6,7 @@ from midge.errors import MidgeError
 
 def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
     """Write a file so that a failure at any point leaves the old one as it was."""
-    target = Path(path)
+    target = Path(path).resolve()  # so that a link keeps pointing at it
     partial = target.parent / f".{target.name}.{os.getpid()}.partial"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -18,4 +18,4 @@ def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise MidgeError(f"cannot write {target}: {error.strerror}") from error
+        raise MidgeError(f"cannot write {path}: {error.strerror}") from error

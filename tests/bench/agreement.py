@@ -5,24 +5,27 @@ A model with float activations is calibrated on one half of its inputs and judge
 
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from ai_edge_litert.interpreter import OpResolverType
 
 import midge
 from importers.public_inputs import inputs_for, public_models
-from importers.references import Lite, onnx_outputs
+from importers.references import Lite, onnx_outputs, with_float_weights
 from midge.importers import read_model
 
 ROWS = 200
 
 
-def _row(path):
+def _row(path, scratch):
     quantised = read_model(path).quantised
     kind, x = inputs_for(path, ROWS if quantised else 2 * ROWS)
     calibration, x = (None, x) if quantised else (x[:ROWS], x[ROWS:])
     model = midge.import_model(path, calibrate=calibration)
-    lite = Lite(path) if path.suffix == ".tflite" else None
+    lite = None
+    if path.suffix == ".tflite":
+        lite = Lite(path if quantised else with_float_weights(path, scratch))
     expected, found = lite.outputs(x) if lite else onnx_outputs(path, x), model.run(x).outputs
     if found.shape != expected.shape:
         expected = np.hstack([1 - expected, expected])
@@ -54,7 +57,8 @@ def main():
     print("| Outputs, mean / worst; same top class | The same for LiteRT's default kernels |")
     print("|---|---|---|---|---|---|")
     for path in public_models(Path(os.environ["MIDGE_DATA"])):
-        print("|", " | ".join(_row(path)), "|", flush=True)
+        with TemporaryDirectory() as scratch:
+            print("|", " | ".join(_row(path, Path(scratch))), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from matplotlib.figure import Figure
 
 import midge
 import tasks
@@ -136,16 +137,33 @@ def on_rp2040(cases):
         for name, ideal, cached, heap in results:
             gain = f"{best / cached:.1f}x ({best / ideal:.1f}x)" if best else ""
             row(name, case.model.graph.macs, ideal, cached, heap, emlearn, best, gain)
-        if case.name in MLPERF:
+        if best and results:
             gains[case.name] = best / results[0][2], best / results[0][1]
-    if gains:
-        cached, ideal = map(geometric_mean, zip(*gains.values(), strict=True))
+    if gains.keys() >= set(MLPERF):
+        cached, ideal = (geometric_mean(gains[name][column] for name in MLPERF) for column in (0, 1))
         row("MLPerf Tiny, geometric mean", *[None] * 6, f"{cached:.1f}x ({ideal:.1f}x)")
+    return {name: cached for name, (cached, _) in gains.items()}
+
+
+def draw(gains, path):
+    """The README's picture."""
+    figure = Figure(figsize=(7, 2.9), layout="constrained")
+    axes = figure.subplots()
+    bars = axes.barh(list(gains), list(gains.values()), color="#2a7ab0")
+    axes.bar_label(bars, fmt="%.1fx", padding=3)
+    axes.axvline(1, color="#333", linestyle="--", linewidth=1)
+    axes.set(xlabel="Speed on an emulated RP2040, where the best C is 1 (dashed)", xmargin=0.08)
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    path.parent.mkdir(exist_ok=True)
+    figure.savefig(path, dpi=110, metadata={"Software": None})
 
 
 def main():
     cases = [*trained(), *imported()]
-    on_rp2040(cases)
+    gains = on_rp2040(cases)
+    large = [case.name for case in cases if case.model.graph.macs > 10_000 and case.name in gains]
+    draw({name: gains[name] for name in large}, Path("build/speed.png"))
     header("Instructions", "RV32", "Xtensa", "CMSIS-NN on RV32")
     for case in cases:
         row(case.name, case.cost(rv32, "rv32imc"), case.xtensa(), CMSIS_NN_ON_RV32.get(case.name))

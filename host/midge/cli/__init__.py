@@ -24,7 +24,7 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="midge", description="Neural networks for MicroPython boards.")
     parser.add_argument(
         "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version and exit"
@@ -32,14 +32,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for module in iter_modules(__path__):
         import_module(f"{__name__}.{module.name}").add_commands(commands)
-    arguments = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = make_parser().parse_args(argv)
     try:
         arguments.run(arguments)
     except BrokenPipeError:
         # The reader has all it wants, as with `| head`. Keep the flush at exit quiet too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (MidgeError, OSError) as error:
-        print(f"midge: {error}", file=sys.stderr)
+        # A file's name may hold a line end, or drive the terminal.
+        print("midge:", "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(error)), file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("midge: out of memory: use fewer rows or a smaller network", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("midge: interrupted", file=sys.stderr)

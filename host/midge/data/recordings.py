@@ -141,7 +141,7 @@ def _channel_order(file: Path, own: list[str], have: int, names: Sequence[str], 
         return list(range(have))
     raise MidgeError(
         f"{file} has {counted(have, 'channel')}{f' ({listed(own)})' if own else ''} where "
-        f"{listed(names)} are expected: record every take alike, or choose channels by name with --columns"
+        f"{listed(names)} are expected: record every take alike, or train with --columns to choose channels"
     )
 
 
