@@ -57,7 +57,7 @@ def place(data: bytes, aligned: bool, in_ram: bool | None) -> bytes | bytearray:
         return bytearray(data)
     gc.collect()
     try:
-        # A quarter of the heap is left to the program.
-        return bytearray(data) if 4 * len(data) < 3 * gc.mem_free() - gc.mem_alloc() else data
+        # A fifth of the heap is left to the program.
+        return bytearray(data) if 5 * len(data) < 4 * gc.mem_free() - gc.mem_alloc() else data
     except MemoryError:  # no single block is that large
         return data

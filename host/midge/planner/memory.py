@@ -76,12 +76,15 @@ class Memory:
         return sum(block.size * np.dtype(block.view.typecode).itemsize for block in live)
 
     def finish(self) -> list[Buffer]:
-        """Give every view its place. Returns the arenas, then the constants, the most used first."""
+        """Give every view its place. Returns the arenas, then the constants, the most used first.
+        Of those used equally, the largest come first, while the heap still has long gaps."""
         for arena in self._arenas.values():
             _place([block for block in self._blocks.values() if block.view.buffer is arena], arena)
         for typecode, buffer in self._tables.items():
             buffer.data = np.frombuffer(b"".join(self._stored[typecode]), f"<{typecode}")
-        matrices = [buffer for _, buffer in sorted(self._matrices, key=lambda pair: -pair[0])]
+        matrices = [
+            buffer for _, buffer in sorted(self._matrices, key=lambda pair: (-pair[0], -pair[1].size))
+        ]
         return [
             buffer for buffer in (*self._arenas.values(), *self._tables.values(), *matrices) if buffer.size
         ]
