@@ -1,11 +1,14 @@
 """The simulator, the kernels as written, bytecode and machine code agree bit for bit."""
 
+import numpy as np
 import pytest
 
 from answers import as_written, on_micropython, simulated
 from bench.agree import MACHINE_CODE, disagreements
-from graphs import random_model
+from graphs import Builder, random_model
+from midge import integer
 from midge.compiler import ARCHITECTURES
+from midge.graph import Window
 from rig import armhf, rp2040, unix
 
 
@@ -29,6 +32,15 @@ def test_kernels_as_written(native):
 def test_on_micropython(machine, architecture, seeds):
     models = [random_model(seed) for seed in seeds]
     assert on_micropython(machine, architecture, models) == [simulated(model) for model in models]
+
+
+def test_a_network_too_long_for_one_bytecode_loop():
+    builder = Builder(np.random.default_rng(0), rows=4)
+    for _ in range(300):
+        builder.filter(integer.Conv, Window(builder.shape[:2]), (*builder.shape, 9))
+    model = builder.build()
+    assert on_micropython(unix, None, [model]) == [simulated(model)]
+    assert on_micropython(armhf, "armv6m", [model]) == [simulated(model)]
 
 
 def test_every_instruction_set_at_every_alignment_within_its_buffers():

@@ -1,28 +1,59 @@
 """A program as the source of one Python generator, which runs on any port."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 from midge.compiler.specialise import Specialiser, Target
 from midge.compiler.tree import Assign, Binary, Block, Expr, For, If, Load, Store, Var, While
 from midge.planner import Program
 
 _TARGET = Target(unrolling=40, is_cheap=lambda value: True)
+# Bytecode jumps at most 16 KB back, so a longer program is cut into parts. A character makes under a byte.
+_PART_CHARACTERS = 16_000
+
+
+@dataclass
+class _Part:
+    lines: list[str] = field(default_factory=list)
+    arrays: set[str] = field(default_factory=set)
+    result: str = "0"
+
+    def generator(self, name: str, parameters: Iterable[str]) -> list[str]:
+        return [
+            f"def {name}({', '.join(parameters)}):",
+            " while True:",
+            *self.lines,
+            f"  yield {self.result}",
+        ]
 
 
 def generator_source(program: Program, name: str) -> str:
     """Each `next` of the generator runs the program once, and yields its result."""
     arrays = {buffer: f"a{index}" for index, buffer in enumerate(program.buffers)}
-    lines: list[str] = []
-    result = "0"
+    parts = [_Part()]
     for call in program.calls:
         specialiser = Specialiser(_TARGET)
         value = specialiser.as_number(specialiser.call(call.kernel, *call.arguments))
         writer = _Writer({base: arrays[buffer] for buffer, base in specialiser.bases.items()})
-        lines += writer.block(specialiser.block, 2)
-        result = writer.expr(value or 0)
-    return "\n".join(
-        [f"def {name}({', '.join(arrays.values())}):", " while True:", *lines, f"  yield {result}\n"]
-    )
+        lines = list(writer.block(specialiser.block, 2))
+        if sum(len(line.strip()) for line in parts[-1].lines + lines) > _PART_CHARACTERS:
+            parts.append(_Part())
+        parts[-1].lines += lines
+        parts[-1].arrays.update(arrays[buffer] for buffer in specialiser.bases)
+        parts[-1].result = writer.expr(value or 0)
+    source = parts[0].generator(name, arrays.values()) if len(parts) == 1 else _chained(parts, name)
+    return "\n".join([*source, ""])
+
+
+def _chained(parts: list[_Part], name: str) -> list[str]:
+    """A function that makes all the generators at once, so that running them allocates nothing."""
+    source = [f"def {name}(*arrays):", " parts = []"]
+    for part in parts:
+        parameters = sorted(part.arrays)
+        source += [f" {line}" for line in part.generator("part", parameters)]
+        source += [f" parts.append(part({', '.join(f'arrays[{each[1:]}]' for each in parameters)}))"]
+    chain = _Part(["  for part in parts:", "   result = next(part)"], result="result")
+    return [*source, *(f" {line}" for line in chain.generator("chain", [])), " return chain()"]
 
 
 class _Writer:
