@@ -17,8 +17,7 @@ from midge.data import Dataset, read_inputs
 from midge.data.arrays import matched_pair
 from midge.data.normal import normal_labels, read_labelled
 from midge.data.table import is_unnamed
-from midge.errors import MidgeError
-from midge.graph.structure import require
+from midge.errors import MidgeError, require
 from midge.model import Model
 from midge.model.detection import detection
 from midge.model.score import Score, score, target_names

@@ -4,10 +4,9 @@ from pathlib import Path
 
 from midge import boards
 from midge.commands.given import GivenModel, as_model, import_name
-from midge.errors import MidgeError
+from midge.errors import MidgeError, require
 from midge.exporter import build_library, module_builder
 from midge.files import write_whole
-from midge.graph.structure import require
 
 
 def export(

@@ -14,9 +14,8 @@ from midge.commands.import_weights import import_weights
 from midge.commands.outputs import File, check_outputs
 from midge.data import CLASSIFICATION, REGRESSION, Dataset, read_inputs, read_training
 from midge.data.tabular import Names, split_names
-from midge.errors import MidgeError
+from midge.errors import MidgeError, require
 from midge.graph import Activation, Graph, Node, Reshape, Softmax
-from midge.graph.structure import require
 from midge.importers import Imported, read_model
 from midge.integer import INPUT_TYPES, Conv, Depthwise
 from midge.model import Model, make_model

@@ -8,7 +8,7 @@ import numpy as np
 from midge.commands.given import as_model
 from midge.commands.outputs import File
 from midge.data import CLASSIFICATION, REGRESSION, read_inputs
-from midge.graph.structure import require
+from midge.errors import require
 from midge.model import Model
 from midge.model.learned import learned_model, tuned_model
 from midge.model.saved import read_saved

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from midge.data.folders import SUFFIXES
-from midge.graph.structure import require
+from midge.errors import require
 
 File = str | os.PathLike[str]
 

@@ -4,14 +4,13 @@ import os
 from math import inf
 from pathlib import Path
 
-from midge.data.notes import counted
 from midge.device import ConnectionLost, connect
 from midge.device.connection import Say, quiet
 from midge.device.recording import sampler as samplers
 from midge.device.recording.session import Plan, Session, Show
 from midge.device.recording.store import Shelf
 from midge.device.recording.takes import Keeper, SavedTake
-from midge.errors import MidgeError
+from midge.errors import MidgeError, counted
 
 MAX_SECONDS, MAX_MOTION_SECONDS = 86_400, 30
 

@@ -16,11 +16,10 @@ from midge.commands.outputs import File, check_outputs
 from midge.commands.train_quantise import quantise_run, sample_rows
 from midge.data import Dataset, read_training
 from midge.data.error_codes import without_error_codes
-from midge.data.notes import counted
 from midge.data.tabular import Names
 from midge.data.targets import match_labels
+from midge.errors import counted, require
 from midge.graph import Graph, every_class
-from midge.graph.structure import require
 from midge.integer import INPUT_TYPES
 from midge.model import Model
 from midge.model.score import Score, float_outputs, score

@@ -12,10 +12,9 @@ from midge.commands.train import with_input_type
 from midge.commands.train_summary import features_line
 from midge.data import Dataset
 from midge.data.normal import normal_labels, only, read_labelled
-from midge.data.notes import counted, listed
 from midge.data.tabular import Names, split_names
 from midge.data.targets import match_labels
-from midge.graph.structure import require
+from midge.errors import counted, listed, require
 from midge.model import Model, make_model
 from midge.nn.detector import train_detector, with_anomalies
 from midge.nn.wild_values import tame

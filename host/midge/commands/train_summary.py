@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from midge.data.notes import counted
+from midge.errors import counted
 from midge.graph import Depthwise, Graph
 from midge.graph.features import Centre, LogSpectrum, Statistics
 from midge.model import Model

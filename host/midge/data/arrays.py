@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 
 from midge.data import limits
 from midge.data.dataset import Dataset, as_inputs, as_targets
-from midge.data.notes import counted, listed, one_line
 from midge.data.targets import CLASSIFICATION, REGRESSION, match_labels
-from midge.errors import MidgeError
+from midge.errors import MidgeError, counted, listed, one_line
 
 
 def read_npy(path: Path) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from midge.data.dataset import Dataset
-from midge.data.notes import counted, listed
+from midge.errors import counted, listed
 
 _NINES = [10**digits - last for digits in range(3, 11) for last in (1, 0.1, 0.01)]
 _CODES = np.append(

@@ -8,8 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from midge.data import limits
-from midge.data.notes import counted, listed
-from midge.errors import MidgeError
+from midge.errors import MidgeError, counted, listed
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat", ".npy", ".wav")
 SPLITS = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})

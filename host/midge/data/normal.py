@@ -10,7 +10,6 @@ import numpy as np
 
 from midge.data.arrays import labelled_arrays
 from midge.data.dataset import Dataset
-from midge.data.notes import opening
 from midge.data.read import ARRAYS, check_timing, is_one_take, is_recordings
 from midge.data.recordings import read_recordings
 from midge.data.roles import words
@@ -18,7 +17,7 @@ from midge.data.table import read_table
 from midge.data.tabular import Names, labelled_table, split_names
 from midge.data.targets import CLASSIFICATION, MAX_CLASSES, fold, number_label
 from midge.data.windows import runs_as_takes, windows
-from midge.errors import MidgeError
+from midge.errors import MidgeError, opening
 
 _NORMAL = frozenset({"normal", "ok", "okay", "good", "healthy", "nominal"})
 _ABNORMAL = (

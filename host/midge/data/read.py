@@ -8,13 +8,12 @@ from pathlib import Path
 
 from midge.data.arrays import matched_arrays, read_npy, training_arrays
 from midge.data.dataset import Dataset
-from midge.data.notes import opening
 from midge.data.recordings import read_recordings
 from midge.data.table import read_table
 from midge.data.tabular import Names, matched_table, split_names, training_table
 from midge.data.targets import REGRESSION
 from midge.data.windows import runs_as_takes, windows, with_model_labels, with_own_labels
-from midge.errors import MidgeError
+from midge.errors import MidgeError, opening
 
 ARRAYS = (".npy", ".npz")
 

@@ -14,12 +14,11 @@ from midge.data.arrays import read_npy
 from midge.data.dataset import as_inputs
 from midge.data.dumps import Dump, read_dump
 from midge.data.folders import labelled_files
-from midge.data.notes import counted, listed, opening
 from midge.data.roles import words
 from midge.data.table import is_unnamed, unnamed
 from midge.data.takes import Recordings, Take, Unreadable
 from midge.data.wav import read_wav
-from midge.errors import MidgeError
+from midge.errors import MidgeError, counted, listed, opening
 
 SAME_RATE = 0.02  # measured rates differ a little from take to take
 MAX_RATE_RATIO = 50

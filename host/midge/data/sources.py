@@ -12,8 +12,7 @@ from typing import Any
 
 from midge.data import limits
 from midge.data.cells import MEASURE, NUMBER, kind_of
-from midge.data.notes import one_line, quoted
-from midge.errors import MidgeError
+from midge.errors import MidgeError, one_line, quoted
 
 Row = tuple[int, list[str]]
 

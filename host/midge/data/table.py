@@ -12,10 +12,9 @@ from midge.data import limits, sources
 from midge.data.cells import TEXT, kind_of, tidy
 from midge.data.column import Column, make_columns
 from midge.data.header import Layout, find_layout
-from midge.data.notes import counted, listed, quoted
 from midge.data.quick import parse_regular
 from midge.data.sources import Row
-from midge.errors import MidgeError
+from midge.errors import MidgeError, counted, listed, quoted
 
 WORKBOOKS = (".xlsx", ".xlsm")
 OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".json", ".gz", ".zip")

@@ -9,11 +9,10 @@ import numpy as np
 from midge.data.cells import DATE, MISSING, NUMBER, kind_of
 from midge.data.column import Column
 from midge.data.dataset import Dataset
-from midge.data.notes import counted, listed
 from midge.data.roles import TARGET_NAMES, bookkeeping, words
 from midge.data.table import Table, is_unnamed, unnamed
 from midge.data.targets import CLASSIFICATION, REGRESSION, choose_targets, fold, match_labels
-from midge.errors import MidgeError
+from midge.errors import MidgeError, counted, listed
 
 Names = str | Sequence[str] | None
 

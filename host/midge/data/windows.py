@@ -9,10 +9,9 @@ import numpy as np
 
 from midge.data import limits
 from midge.data.dataset import Dataset
-from midge.data.notes import counted, listed
 from midge.data.takes import Recordings, Take
 from midge.data.targets import CLASSIFICATION, choose_targets, match_labels
-from midge.errors import MidgeError
+from midge.errors import MidgeError, counted, listed
 
 # A take up to this long is one word or gesture; a longer one is a stretch of some activity.
 EVENT_SECONDS, EVENT_SAMPLES = 3.0, 256

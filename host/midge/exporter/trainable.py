@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from midge.errors import require
 from midge.exporter.library import with_engine
 from midge.exporter.link import link_alone
 from midge.exporter.module import Module, build_module
 from midge.exporter.source import PROGRAM, module_source
-from midge.graph.structure import require
 from midge.model import Model
 from midge.model.head import Cut, cut
 from midge.planner import plan

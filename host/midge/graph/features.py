@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph.ops import Depthwise
-from midge.graph.structure import Op, Shape, require
+from midge.graph.structure import Op, Shape
 from midge.graph.window import Window
 
 STATISTICS = ("mean", "std", "min", "max", "change")

@@ -5,7 +5,8 @@ from math import prod
 
 import numpy as np
 
-from midge.graph.structure import Op, Shape, require
+from midge.errors import require
+from midge.graph.structure import Op, Shape
 from midge.graph.window import Window
 
 

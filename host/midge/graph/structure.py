@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from midge.errors import MidgeError
+from midge.errors import require
 
 # Height, width, channels. A series is (1, time, channels) and a vector is (1, 1, size).
 Shape = tuple[int, int, int]
@@ -74,11 +74,6 @@ class Graph:
         """The outputs in floats, one flat row an input."""
         parts = [self.values(x[start : start + batch])[-1] for start in range(0, len(x), batch)]
         return np.concatenate(parts).reshape(len(x), -1)
-
-
-def require(condition: object, message: str) -> None:
-    if not condition:
-        raise MidgeError(message)
 
 
 def every_class(probabilities: np.ndarray) -> np.ndarray:

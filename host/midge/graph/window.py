@@ -3,7 +3,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from midge.graph.structure import Shape, require
+from midge.errors import require
+from midge.graph.structure import Shape
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from math import prod
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Activation, Conv, Dense, Depthwise, Graph, Reshape, Shape, Transpose, Window
-from midge.graph.structure import require
 from midge.importers.builder import PADDING, Tensor
 
 _MAX_SELECTION = 1 << 16  # weights in a dense layer that only picks values

@@ -11,8 +11,8 @@ from math import prod
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Grid, MaxPool, Node, Op, Reshape, Shape, Transpose
-from midge.graph.structure import require
 from midge.integer.proof import MAX_ELEMENTS
 
 PADDING = -1  # the position of a zero that no value holds

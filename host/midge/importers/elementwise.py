@@ -5,8 +5,8 @@ from math import prod
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Activation, Add, Affine, Grid, Reshape
-from midge.graph.structure import require
 from midge.importers.arrange import channels_last, solid, stored_as
 from midge.importers.builder import Builder, Constant, Operand, Tensor
 from midge.importers.moves import broadcast, constant, move_axis

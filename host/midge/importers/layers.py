@@ -6,8 +6,8 @@ from math import prod
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import AveragePool, Concat, Conv, Dense, Depthwise, MaxPool, Softmax, Window
-from midge.graph.structure import require
 from midge.importers.arrange import channels_last, stored_as
 from midge.importers.builder import PADDING, Constant, Operand, Tensor
 from midge.importers.moves import (

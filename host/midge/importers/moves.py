@@ -7,8 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from midge.errors import MidgeError
-from midge.graph.structure import require
+from midge.errors import MidgeError, require
 from midge.importers.builder import PADDING, Builder, Constant, Operand, Tensor
 
 Either = TypeVar("Either", Constant, Tensor)

@@ -11,8 +11,8 @@ import numpy as np
 from onnx import TensorProto
 from onnx.helper import tensor_dtype_to_np_dtype
 
+from midge.errors import require
 from midge.graph import Grid
-from midge.graph.structure import require
 from midge.importers import elementwise
 from midge.importers.builder import Builder, Constant, Operand, Tensor
 from midge.importers.moves import constant

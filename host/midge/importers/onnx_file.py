@@ -9,8 +9,7 @@ import numpy as np
 import onnx
 from onnx import external_data_helper, helper, numpy_helper
 
-from midge.errors import MidgeError
-from midge.graph.structure import require
+from midge.errors import MidgeError, require
 from midge.importers.builder import Builder, Constant
 from midge.importers.imported import Imported
 from midge.importers.onnx_ops import OPERATORS

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from onnx.helper import tensor_dtype_to_np_dtype
 
+from midge.errors import require
 from midge.graph import AveragePool, MaxPool, Window
-from midge.graph.structure import require
 from midge.importers import elementwise, layers, moves, onnx_codes, program
 from midge.importers.builder import Builder, Constant, Operand, Tensor
 from midge.importers.elementwise import activate, affine, clip

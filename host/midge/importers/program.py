@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from midge.errors import MidgeError
+from midge.errors import MidgeError, require
 from midge.graph import Grid, Softmax
-from midge.graph.structure import require
 from midge.importers import layers
 from midge.importers.arrange import graph_of
 from midge.importers.builder import Builder, Constant, Operand, Tensor

@@ -3,8 +3,7 @@ from pathlib import Path
 
 import numpy as np
 
-from midge.errors import MidgeError
-from midge.graph.structure import require
+from midge.errors import MidgeError, require
 from midge.importers.imported import Imported
 from midge.importers.program import MAX_FILE_BYTES
 

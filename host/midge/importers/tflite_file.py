@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import tflite
 
-from midge.errors import MidgeError
+from midge.errors import MidgeError, require
 from midge.graph import Grid
-from midge.graph.structure import require
 from midge.importers.builder import Builder, Constant
 from midge.importers.elementwise import affine, byte_grid, dequantise
 from midge.importers.imported import Imported

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from tflite import ActivationFunctionType, Padding, TensorType
 
+from midge.errors import require
 from midge.graph import AveragePool, Grid, MaxPool, Window
-from midge.graph.structure import require
 from midge.importers import elementwise, layers, moves, program
 from midge.importers.builder import Builder, Constant, Operand, Tensor
 from midge.importers.elementwise import activate, affine, clip

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Shape, features
-from midge.graph.structure import require
 from midge.integer.ops import ONE, Curve, Rescale
 from midge.integer.proof import largest, rescaled, whole
 

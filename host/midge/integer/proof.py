@@ -5,9 +5,8 @@ from math import prod
 
 import numpy as np
 
-from midge.errors import MidgeError
+from midge.errors import MidgeError, require
 from midge.graph import Concat, Graph, MaxPool, Op, Reshape, Shape, Transpose
-from midge.graph.structure import require
 from midge.integer import ops
 from midge.integer.ops import LIMIT, ONE
 

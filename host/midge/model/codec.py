@@ -8,8 +8,8 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Op
-from midge.graph.structure import require
 
 _hints = cache(get_type_hints)
 

@@ -12,9 +12,8 @@ from tokenize import TokenError
 
 import numpy as np
 
-from midge.errors import MidgeError
+from midge.errors import MidgeError, require
 from midge.files import write_whole
-from midge.graph.structure import require
 from midge.model.codec import pack, unpack
 from midge.model.model import Model
 

@@ -7,8 +7,8 @@ from math import prod
 import numpy as np
 
 from midge import integer
+from midge.errors import require
 from midge.graph import Activation, Graph, Node, Reshape
-from midge.graph.structure import require
 from midge.model.codec import pack
 from midge.model.model import Model
 from midge.quantiser.builder import without_unused

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from midge import integer
+from midge.errors import require
 from midge.graph import Graph, Node, Reshape
-from midge.graph.structure import require
 from midge.model.head import cut
 from midge.model.make import make_model
 from midge.model.model import Model

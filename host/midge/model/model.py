@@ -4,9 +4,9 @@ from math import inf, prod
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Graph
 from midge.graph.ops import Filter
-from midge.graph.structure import require
 from midge.integer import Encode, prove
 from midge.simulator import Result, simulate
 

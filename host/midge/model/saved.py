@@ -10,9 +10,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from midge.errors import MidgeError
+from midge.errors import MidgeError, require
 from midge.graph import Activation, Affine, Dense, Graph, Node, Op, Softmax
-from midge.graph.structure import require
 from umidge.kernels.fixed import ONE, WEIGHT_BITS
 from umidge.kernels.state import ACTIVATIONS
 from umidge.saving import HEADER, LAYER, MAGIC, VERSION

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midge.errors import MidgeError
+from midge.errors import MidgeError, require
 from midge.graph import every_class
-from midge.graph.structure import require
 from midge.model.model import Model
 from midge.quantiser.encode import real_inputs
 

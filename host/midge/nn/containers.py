@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from midge import graph
-from midge.errors import MidgeError
+from midge.errors import MidgeError, require
 from midge.graph import Node, Shape
-from midge.graph.structure import require
 from midge.nn.dense import Dense
 from midge.nn.layer import Layer, Parameter
 

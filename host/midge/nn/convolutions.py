@@ -1,8 +1,8 @@
 import numpy as np
 
 from midge import graph
+from midge.errors import require
 from midge.graph import Shape
-from midge.graph.structure import require
 from midge.nn.layer import Weighted
 from midge.nn.sliding import Padding, Pair, Sliding, along_time
 

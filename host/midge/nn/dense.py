@@ -3,8 +3,8 @@ from math import prod
 import numpy as np
 
 from midge import graph
+from midge.errors import require
 from midge.graph import Shape
-from midge.graph.structure import require
 from midge.nn.layer import Layer, Weighted, flatten, unflatten
 
 

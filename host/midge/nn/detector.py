@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from midge.data import Dataset
+from midge.errors import require
 from midge.graph import AveragePool, Concat, Graph, Node, Window, features
-from midge.graph.structure import require
 from midge.nn.front_ends import extended, is_sound, mel, spectrum
 from midge.nn.mixture import Mixture, fit_mixture
 from midge.nn.scaling import saturated, scaled, standardising

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from midge.data import Dataset
+from midge.errors import require
 from midge.graph import Graph, Node, Op, features
-from midge.graph.structure import require
 
 LONGEST_RAW = 256  # samples: a network reads a longer window as frames
 _SOUND_RATE = 4000  # Hz: one channel sampled this fast is taken for sound

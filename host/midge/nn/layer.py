@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Node, Op, Shape
-from midge.graph.structure import require
 
 MAX_WEIGHTS = 1 << 24  # in one layer: more than the flash of any board holds
 

@@ -3,8 +3,8 @@ from math import prod
 import numpy as np
 from numpy.typing import DTypeLike
 
+from midge.errors import require
 from midge.graph import Graph, Node, Op, Shape
-from midge.graph.structure import require
 from midge.nn.containers import Sequential
 from midge.nn.layer import Weighted, examples_last, flatten, unflatten
 from midge.nn.regularisers import fold_normalisation

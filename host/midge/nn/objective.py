@@ -7,9 +7,8 @@ import numpy as np
 
 from midge import graph
 from midge.data import Dataset
-from midge.data.notes import listed
 from midge.data.targets import match_labels
-from midge.graph.structure import require
+from midge.errors import listed, require
 from midge.nn.activations import ReLU, Sigmoid, Softmax, Tanh, softmax
 from midge.nn.layer import Layer
 from midge.nn.losses import CrossEntropy, Distillation, KLDivergence, Loss, SquaredError

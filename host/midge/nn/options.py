@@ -3,7 +3,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
-from midge.graph.structure import Op, require
+from midge.errors import require
+from midge.graph.structure import Op
 from midge.nn.activations import ACTIVATIONS
 from midge.nn.containers import Sequential
 from midge.nn.front_ends import FRONT_ENDS

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from math import isqrt, prod
 
 from midge.data import Dataset
+from midge.errors import require
 from midge.graph import Shape
-from midge.graph.structure import require
 from midge.nn.activations import ACTIVATIONS
 from midge.nn.containers import Sequential
 from midge.nn.convolutions import Conv1D, Conv2D, Depthwise1D

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from midge import graph
+from midge.errors import require
 from midge.graph import Node, Shape
-from midge.graph.structure import require
 from midge.nn.layer import Layer, Parameter
 
 

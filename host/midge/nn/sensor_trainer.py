@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from midge.data import Dataset
+from midge.errors import require
 from midge.graph import Graph, Shape, every_class
-from midge.graph.structure import require
 from midge.nn import objective
 from midge.nn.augmentation import Augmenter
 from midge.nn.containers import Sequential

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Shape, Window
-from midge.graph.structure import require
 from midge.nn.layer import Layer
 
 Pair = int | tuple[int, int]

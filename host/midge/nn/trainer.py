@@ -8,8 +8,8 @@ import numpy as np
 from tqdm import tqdm
 
 from midge.data import Dataset
+from midge.errors import require
 from midge.graph import Graph, Shape, every_class
-from midge.graph.structure import require
 from midge.nn import objective
 from midge.nn.activations import Sigmoid, Softmax
 from midge.nn.containers import Sequential

@@ -3,7 +3,7 @@
 import numpy as np
 
 from midge.data import Dataset
-from midge.graph.structure import require
+from midge.errors import require
 
 _RARE = 5  # percent of a label's windows
 _RARE_ROWS = 1  # percent of a table

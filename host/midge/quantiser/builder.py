@@ -2,8 +2,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Graph, Node, Op, Shape
-from midge.graph.structure import require
 from midge.quantiser.calibration import Seen
 from midge.quantiser.demand import Demand
 from midge.quantiser.tensor import BYTE_TOP, WIDE_TOP, Tensor, covering

@@ -5,8 +5,8 @@ from math import prod
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Graph
-from midge.graph.structure import require
 
 _VALUES_A_BATCH = 1 << 21
 

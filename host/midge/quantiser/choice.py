@@ -4,8 +4,8 @@ from math import prod
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Graph, every_class
-from midge.graph.structure import require
 from midge.integer import INPUT_TYPES, prove
 from midge.quantiser.calibration import calibration_rows
 from midge.quantiser.convert import convert

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Graph
-from midge.graph.structure import require
 from midge.integer import ONE
 from midge.quantiser import encode
 from midge.quantiser.builder import Builder, Value

@@ -5,8 +5,8 @@ from math import prod
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Graph
-from midge.graph.structure import require
 from midge.integer import LIMIT, ONE, Decode
 from midge.quantiser.builder import Builder
 from midge.quantiser.filters import Operand, regrid

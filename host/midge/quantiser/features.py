@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from midge.errors import require
 from midge.graph import Grid, features
-from midge.graph.structure import require
 from midge.integer import features as integer
 from midge.integer.features import EIGHTHS, OCTAVE, TAPER_ONE, WEIGHT_ONE
 from midge.quantiser.builder import Builder, Value

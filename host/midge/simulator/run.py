@@ -4,8 +4,8 @@ from math import prod
 import numpy as np
 
 from midge import integer
+from midge.errors import require
 from midge.graph import Graph
-from midge.graph.structure import require
 from midge.simulator.ops import levels, step
 
 _VALUES_A_BATCH = 1 << 20

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from midge.data.notes import counted
 from midge.device.connection import Say
 from midge.device.recording import cutting, store
 from midge.device.recording.clock import Loss
+from midge.errors import counted
 
 MOST_LOST = 0.02  # of a take that is fit to train on
 _CAUSES = ("damaged on the cable", "not read in time", "not a finite number")
