@@ -91,7 +91,7 @@ def test_files_that_are_no_model_are_named(path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    write_parts(path, {"format": "midge-model", "version": 2, "model": "anything"}, {})
+    write_parts(path, {"format": "midge-model", "version": 3, "model": "anything"}, {})
     assert "newer Midge" in refusal(path)
 
 

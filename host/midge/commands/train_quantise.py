@@ -28,9 +28,16 @@ def quantise_run(trainer: Trainer, run: Run, bits: int | None, fine_tune: bool |
     x, y = data.x[rows], data.y[rows]
 
     def quantised(graph: Graph, bits: int | None) -> Model:
-        fields = {name: getattr(data, name) for name in ("labels", "targets", "columns", "window", "rate")}
         inputs, targets = trainer.calibration()
-        return make_model(graph, inputs, input_type=data.input_type, y=targets, bits=bits, **fields)
+        return make_model(
+            graph,
+            inputs,
+            input_type=data.input_type,
+            y=targets,
+            bits=bits,
+            labels=data.labels,
+            **data.description,
+        )
 
     def error(outputs: np.ndarray) -> float:
         if data.labels:

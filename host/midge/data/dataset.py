@@ -1,10 +1,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from midge.data.categories import Category
+from midge.data.missing import Missing
 from midge.data.takes import Recordings
 from midge.data.targets import choose_targets
 from midge.errors import MidgeError
@@ -29,6 +32,10 @@ class Dataset:
     window: int | None = None  # samples in one row
     rate: float | None = None  # samples a second
     kept: np.ndarray | None = None  # for each row of a table, whether it is in `x`
+    subjects: np.ndarray | None = None  # a number for each row's person or machine, from --group or folders
+    times: np.ndarray | None = None  # numbers that sort a table's rows by time, where it has such a column
+    categories: tuple[Category, ...] = ()  # the columns of text among the inputs
+    missing: Missing = None  # `x` still holds these, as a board will be given them; `y` does not
     notes: tuple[str, ...] = ()  # what was used, dropped and skipped
 
     def __len__(self) -> int:
@@ -38,6 +45,14 @@ class Dataset:
     def input_type(self) -> str:
         """The typecode of the array that holds one input on the device."""
         return INPUT_TYPES[self.x.dtype.name]
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """What a model keeps, to read later data as this was read."""
+        return {
+            name: getattr(self, name)
+            for name in ("targets", "columns", "window", "rate", "categories", "missing")
+        }
 
     @classmethod
     def from_arrays(cls, x: ArrayLike, y: ArrayLike | None = None, task: str | None = None) -> Dataset:

@@ -29,6 +29,10 @@ class Rescale:
     fraction: int  # (high - low + 1) << fraction is at most LIMIT
     low: int
     high: int
+    # Whether an end is only where calibration stopped, so that a sum beyond it sets `clipped`.
+    # The zero of a ReLU, and the flat end of a sigmoid, are not.
+    flags_low: bool = False
+    flags_high: bool = False
 
 
 @dataclass(frozen=True)

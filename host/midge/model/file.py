@@ -18,7 +18,7 @@ from midge.model.codec import pack, unpack
 from midge.model.model import Model
 
 FORMAT = "midge-model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 256 << 20  # of the file, and of its contents unpacked
 MAX_HEADER_BYTES = 16 << 20
 

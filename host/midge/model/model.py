@@ -4,6 +4,8 @@ from math import inf, prod
 
 import numpy as np
 
+from midge.data.categories import Category
+from midge.data.missing import Missing
 from midge.errors import require
 from midge.graph import Graph
 from midge.graph.ops import Filter
@@ -29,6 +31,9 @@ class Model:
     trigger: float | None = None  # the swing, in raw units, that tells a gesture or a word from rest
     threshold: float | None = None  # an anomaly detector's one output is anomalous above this
     normal: tuple[str, ...] = ()  # the labels that an anomaly detector was trained on
+    categories: tuple[Category, ...] = ()  # the columns of text among its inputs
+    missing: Missing = None  # the numbers that stand for no reading in its data
+    probabilities: bool = True  # False where a classifier's outputs are an imported file's own scores
 
     @property
     def input_type(self) -> str:

@@ -42,6 +42,7 @@ class Options:
     class_weights: str | Mapping[str, float] | None = None
     temperature: float = 2
     seed: int = 0
+    ranges: Mapping[str, tuple[float, float]] | None = None  # by column: what the board must also accept
 
     def __post_init__(self) -> None:
         for name in ("hidden", "cnn", "shape"):
