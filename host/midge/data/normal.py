@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from midge.data.arrays import labelled_arrays
+from midge.data.categories import Category
 from midge.data.dataset import Dataset
+from midge.data.missing import Missing
 from midge.data.read import ARRAYS, check_timing, is_one_take, is_recordings
 from midge.data.recordings import read_recordings
 from midge.data.roles import words
@@ -35,6 +37,10 @@ def read_labelled(
     window: int | None = None,
     rate: float | None = None,
     size: int | None = None,
+    group: str | None = None,
+    categories: Sequence[Category] = (),
+    missing: Missing = None,
+    encoding: str | None = None,
 ) -> Dataset:
     """Inputs with the labels that they have, which may be one or none. `size` is that of a model's input."""
     check_timing(window, rate)
@@ -72,7 +78,7 @@ def normal_labels(data: Dataset, known: Sequence[str] = ()) -> list[str]:
 
 
 def only(data: Dataset, rows: np.ndarray) -> Dataset:
-    kept = {name: getattr(data, name) for name in ("x", "y", "groups", "starts")}
+    kept = {name: getattr(data, name) for name in ("x", "y", "groups", "starts", "subjects", "times")}
     return replace(data, **{name: values[rows] for name, values in kept.items() if values is not None})
 
 

@@ -7,7 +7,9 @@ from math import inf
 from pathlib import Path
 
 from midge.data.arrays import matched_arrays, read_npy, training_arrays
+from midge.data.categories import Category
 from midge.data.dataset import Dataset
+from midge.data.missing import Missing
 from midge.data.recordings import read_recordings
 from midge.data.table import read_table
 from midge.data.tabular import Names, matched_table, split_names, training_table
@@ -26,6 +28,9 @@ def read_training(
     task: str | None = None,
     window: int | None = None,
     rate: float | None = None,
+    group: str | None = None,
+    missing: Missing = None,
+    encoding: str | None = None,
 ) -> Dataset:
     """Examples from a table, an .npz or a folder of recordings.
 
@@ -70,6 +75,9 @@ def read_inputs(
     need_targets: bool = False,
     skip_incomplete: bool = False,
     size: int | None = None,
+    categories: Sequence[Category] = (),
+    missing: Missing = None,
+    encoding: str | None = None,
 ) -> Dataset:
     """Inputs in the order, and at the rate, that a model takes; with `need_targets`, `y` in its terms too.
 

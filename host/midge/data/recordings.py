@@ -27,7 +27,11 @@ _RATE_IN_NAME = re.compile(r"(?<![\d.])(\d{1,6}(?:\.\d+)?) ?(k?)hz(?![a-z])", re
 
 
 def read_recordings(
-    path: str | os.PathLike[str], *, columns: Sequence[str] = (), rate: float | None = None
+    path: str | os.PathLike[str],
+    *,
+    columns: Sequence[str] = (),
+    rate: float | None = None,
+    encoding: str | None = None,
 ) -> Recordings:
     """Every take under `path`: the channels named by `columns` or all, at `rate` or the commonest one."""
     with opening(path) as root:
