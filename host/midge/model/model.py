@@ -9,7 +9,7 @@ from midge.data.missing import Missing
 from midge.errors import require
 from midge.graph import Graph
 from midge.graph.ops import Filter
-from midge.integer import Encode, prove
+from midge.integer import Decode, Encode, prove
 from midge.simulator import Result, simulate
 
 MAX_TAPS = 1 << 32  # values read by all windows for one input: minutes of work for any board
@@ -33,7 +33,6 @@ class Model:
     normal: tuple[str, ...] = ()  # the labels that an anomaly detector was trained on
     categories: tuple[Category, ...] = ()  # the columns of text among its inputs
     missing: Missing = None  # the numbers that stand for no reading in its data
-    probabilities: bool = True  # False where a classifier's outputs are an imported file's own scores
 
     @property
     def input_type(self) -> str:
@@ -47,6 +46,15 @@ class Model:
         layers = [node.op.weights for node in self.graph.nodes if isinstance(node.op, Filter)]
         wide = sum(weights.size for weights in layers if weights.min() < -128 or weights.max() > 127)
         return 16 if 2 * wide > sum(weights.size for weights in layers) else 8
+
+    @property
+    def probabilities(self) -> bool:
+        """Whether it is a classifier whose outputs cannot leave 0..1, unlike an imported file's raw scores."""
+        *_, last = self.graph.nodes
+        decode, stored = last.op, self.graph.nodes[last.inputs[0] - 1].grid
+        assert isinstance(decode, Decode) and stored
+        ends = np.ldexp(np.outer((0, stored.top), decode.multiplier) + decode.offset, decode.exponent)
+        return bool(self.labels and abs(ends - 0.5).max() < 0.51)  # A grid may overshoot by a step.
 
     def run(self, x: np.ndarray) -> Result:
         """What the device answers to each row of `x`."""
