@@ -6,6 +6,7 @@ from umidge.binding import zeros
 from umidge.kernels.fixed import VALUE_LIMIT
 from umidge.kernels.state import ACTIVATIONS, SEEN
 from umidge.layers import Arrays
+from umidge.storage import latest_path, whole_size, write_whole
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,36 +16,17 @@ MAGIC = b"MdgW"
 VERSION = 1
 HEADER = "<4sHHIII"  # MAGIC, VERSION, layers, body, the largest input learned from, bytes of labels
 LAYER = "<HHH"  # inputs, outputs, activation
-UNFINISHED = ".new"
 
 
 def save_weights(path: str, arrays: Arrays, body: int, labels: tuple) -> None:
-    import os
-    from binascii import crc32
-
-    if _source(path) != path:
-        os.rename(path + UNFINISHED, path)
-    checksum, file = 0, open(path + UNFINISHED, "wb")
-    try:
-        with file:
-            for part in _parts(arrays, body, labels):
-                file.write(part)
-                checksum = crc32(part, checksum)
-            file.write(pack("<I", checksum))
-        # A full disk does not always raise an error.
-        if not _is_whole(path + UNFINISHED):
-            raise OSError("%s was not saved: is the filesystem full?" % path)
-    except OSError:
-        os.remove(path + UNFINISHED)
-        raise
-    os.rename(path + UNFINISHED, path)
+    write_whole(path, _parts(arrays, body, labels))
 
 
 def load_weights(path: str, arrays: Arrays, body: int) -> tuple:
     """Returns the labels."""
     import json
 
-    path, shape = _source(path), _shape(arrays)
+    path, shape = latest_path(path), _shape(arrays)
     with open(path, "rb") as file:
         header = file.read(calcsize(HEADER))
         if len(header) < calcsize(HEADER) or header[:4] != MAGIC:
@@ -53,7 +35,7 @@ def load_weights(path: str, arrays: Arrays, body: int) -> tuple:
         if version > VERSION:
             raise ValueError("%s is from a newer Midge (format %d)" % (path, version))
         rows = sum((layer.inputs + 1) * layer.outputs for layer in arrays.layers)
-        size = _is_whole(path)
+        size = whole_size(path)
         if not size:
             raise ValueError("%s is damaged" % path)
         if layers != len(arrays.layers) or file.read(len(shape)) != shape:
@@ -93,29 +75,3 @@ def _shape(arrays: Arrays) -> bytes:
         pack(LAYER, layer.inputs, layer.outputs, ACTIVATIONS.index(layer.activation))
         for layer in arrays.layers
     )
-
-
-def _is_whole(path: str) -> int:
-    """Its size if its checksum is right, else 0."""
-    from binascii import crc32
-
-    checksum = size = 0
-    with open(path, "rb") as file:
-        while part := file.read(256):
-            checksum, size = crc32(part, checksum), size + len(part)
-    return size if checksum == 0x2144DF1C else 0  # the CRC-32 of anything that ends with its own
-
-
-def _source(path: str) -> str:
-    """FAT removes the old file before it renames the new one, so a cut may leave only that."""
-    import os
-
-    try:
-        os.stat(path)
-    except OSError:
-        try:
-            if _is_whole(path + UNFINISHED):
-                return path + UNFINISHED
-        except OSError:
-            pass
-    return path
