@@ -53,7 +53,7 @@ def test_eval_matches_columns_by_name_and_counts_mistakes(classifier, tmp_path, 
     result = json.loads(out)
     assert (status, result["accuracy"], result["rows"], result["clipped"]) == (0, 0.75, 4, 1)
     assert result["confusion"] == [[1, 0, 0], [0, 1, 1], [0, 0, 1]]
-    assert "1 of 4 rows had an input outside the trained range" in err
+    assert "1 of 4 rows took an input, or a value inside the network, past" in err
     assert run(capsys, "eval", classifier, data)[1].startswith("accuracy 75.00% on 4 rows\n")
 
 

@@ -11,6 +11,7 @@ def add_commands(commands: Any) -> None:
     for parser, run in (evaluate, _evaluate), (predict, _predict):
         parser.add_argument("model", metavar="MODEL", help="a model file from train or import")
         parser.add_argument("data", metavar="DATA", help="a table, .npz, .npy or folder of recordings")
+        parser.add_argument("--encoding", metavar="NAME", help="of text that is not UTF-8, such as cp1252")
         parser.set_defaults(run=run)
     evaluate.add_argument("--json", action="store_true", help="print the result as JSON")
 
@@ -22,7 +23,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     from midge.model.score import target_names
 
     model = load(arguments.model)
-    score = evaluate(model, arguments.data, note=_note)
+    score = evaluate(model, arguments.data, encoding=arguments.encoding, note=_note)
     facts: dict[str, Any]
     if isinstance(score, Detection):
         facts = {
@@ -64,7 +65,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 def _predict(arguments: argparse.Namespace) -> None:
     from midge.commands.evaluate import predict
 
-    predictions = predict(arguments.model, arguments.data, note=_note)
+    predictions = predict(arguments.model, arguments.data, encoding=arguments.encoding, note=_note)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     predictions.write_csv(sys.stdout)

@@ -3,8 +3,10 @@ from typing import Any
 
 import midge
 
-_SHARED = {"data", "output", "target", "columns", "window", "sample_rate", "input_type", "seed", "log"}
+_READING = {"data", "target", "columns", "group", "missing", "encoding", "window", "sample_rate"}
+_SHARED = _READING | {"output", "features", "input_type", "seed", "log"}
 _FOR_ANOMALIES = {"normal", "false_alarms"}
+_FLAGS = {"augment": "no-augment", "ranges": "range"}  # where they differ from the options' names
 
 
 def add_commands(commands: Any) -> None:
@@ -24,6 +26,14 @@ def add_commands(commands: Any) -> None:
     )
     add("--columns", metavar="A,B,...", help="the input columns; default: all that hold measurements")
     add("--task", choices=["classification", "regression"], help="default: judged by the target")
+    add("--group", metavar="COLUMN", help="rows that share its value stay on one side of validation")
+    add(
+        "--missing",
+        action="append",
+        metavar="VALUE|none",
+        help="a number that stands for no reading; repeat it for several",
+    )
+    add("--encoding", metavar="NAME", help="of text that is not UTF-8, such as cp1252 or shift_jis")
     add("--window", type=int, metavar="N", help="samples in one input, where DATA is recordings")
     add("--shape", type=_sizes, metavar="H,W,C", help="one input's rows, columns and channels")
     add("--validation", type=float, metavar="SHARE", help="default: 0.1, or 0 with under 50 rows")
@@ -71,6 +81,14 @@ def add_commands(commands: Any) -> None:
 
     add = parser.add_argument_group("device").add_argument
     add("--input-type", choices=list("BbHhf"), help="the array type of the input; default: the data's")
+    add(
+        "--range",
+        dest="ranges",
+        action="append",
+        type=_range,
+        metavar="COLUMN=LOW:HIGH",
+        help="what the board must accept, where that is more than the data shows; repeat it for several",
+    )
     add("--bits", type=int, choices=[8, 16], help="default: 8 where accuracy allows")
     add(
         "--fine-tune", action=argparse.BooleanOptionalAction, help="default: if 8 bits lose over half a point"
@@ -92,17 +110,30 @@ def _weights(text: str) -> str | dict[str, float]:
         raise argparse.ArgumentTypeError(f"{text!r} is neither balanced nor like idle=1,fall=5") from None
 
 
+def _range(text: str) -> tuple[str, tuple[float, float]]:
+    try:
+        column, ends = text.rsplit("=", 1)
+        low, high = map(float, ends.split(":"))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not like temperature=-20:60") from None
+    return column.strip(), (low, high)
+
+
 def _refuse(names: set[str], why: str) -> None:
     if names:
-        raise midge.MidgeError(f"--{min(names).replace('augment', 'no-augment').replace('_', '-')} {why}")
+        name = min(names)
+        raise midge.MidgeError(f"--{_FLAGS.get(name, name.replace('_', '-'))} {why}")
 
 
 def _run(arguments: argparse.Namespace) -> None:
     from os.path import splitext
 
     options = {name: value for name, value in vars(arguments).items() if name not in ("run", "version")}
-    if len(options.get("target", ())) == 1:
-        options["target"] = options["target"][0]
+    for name in ("target", "missing"):
+        if len(options.get(name, ())) == 1:
+            options[name] = options[name][0]
+    if "ranges" in options:
+        options["ranges"] = dict(options["ranges"])
     if options.get("report") == "":
         options["report"] = splitext(arguments.output)[0] + ".html"
     options["log"] = lambda line: print(line, flush=True)

@@ -76,6 +76,7 @@ def evaluate(
     model: Model | File,
     data: Dataset | tuple[ArrayLike, ArrayLike] | File,
     *,
+    encoding: str | None = None,
     note: Callable[[str], None] | None = None,
 ) -> Score:
     """Score a model on data that holds the right answers. `note` is told what was skipped or clipped.
@@ -87,7 +88,7 @@ def evaluate(
         data = matched_pair(*data, model.labels)
     elif not isinstance(data, Dataset):
         require(isinstance(data, str | os.PathLike), "data must be a path, a Dataset or a pair (x, y)")
-        data = _read(model, data, need_targets=True, note=note)
+        data = _read(model, data, encoding, note, need_targets=True)
     judged: Score
     if model.threshold is None:
         y = _answers(model, data)
@@ -102,12 +103,16 @@ def evaluate(
 
 
 def predict(
-    model: Model | File, data: Dataset | ArrayLike | File, *, note: Callable[[str], None] | None = None
+    model: Model | File,
+    data: Dataset | ArrayLike | File,
+    *,
+    encoding: str | None = None,
+    note: Callable[[str], None] | None = None,
 ) -> Predictions:
     """Answer each row of the data. `note` is told what was skipped or clipped."""
     model = as_model(model)
     if isinstance(data, str | os.PathLike):
-        data = _read(model, data, need_targets=False, note=note)
+        data = _read(model, data, encoding, note, need_targets=False)
     elif not isinstance(data, Dataset):
         data = Dataset.from_arrays(data)
     x = _in_order(model, data)
@@ -115,7 +120,9 @@ def predict(
     _check_units(model, x, note)
     result = model.run(x)
     if note and (clipped := result.clipped.sum()):
-        note(f"{clipped} of {len(x)} rows had an input outside the trained range, which was clipped")
+        note(
+            f"{clipped} of {len(x)} rows took an input, or a value inside the network, past the model's range"
+        )
     return Predictions(result.scores, result.outputs, result.clipped, model, _places(data))
 
 
@@ -150,9 +157,13 @@ def _places(data: Dataset) -> tuple[tuple[str, int, int], ...]:
     )
 
 
-def _read(model: Model, path: File, need_targets: bool, note: Callable[[str], None] | None) -> Dataset:
-    layout: dict[str, Any] = {name: getattr(model, name) for name in ("columns", "window", "rate")}
-    layout["size"] = prod(model.graph.input_shape)
+def _read(
+    model: Model, path: File, encoding: str | None, note: Callable[[str], None] | None, *, need_targets: bool
+) -> Dataset:
+    layout: dict[str, Any] = {
+        name: getattr(model, name) for name in ("columns", "window", "rate", "categories", "missing")
+    }
+    layout |= {"size": prod(model.graph.input_shape), "encoding": encoding}
     if need_targets and model.threshold is not None:
         data = read_labelled(path, target=model.targets, **layout)
     else:

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from midge.commands import train_summary
-from midge.commands.given import as_model
+from midge.commands.given import GivenMissing, as_missing, as_model
 from midge.commands.outputs import File, check_outputs
 from midge.commands.train_quantise import quantise_run, sample_rows
 from midge.data import Dataset, read_training
 from midge.data.error_codes import without_error_codes
+from midge.data.missing import Missing
 from midge.data.tabular import Names
 from midge.data.targets import match_labels
 from midge.errors import counted, require
@@ -56,6 +57,9 @@ def train(
     target: Names = None,
     columns: Names = None,
     task: str | None = None,
+    group: str | None = None,
+    missing: GivenMissing = None,
+    encoding: str | None = None,
     window: int | None = None,
     sample_rate: float | None = None,
     input_type: str | None = None,
@@ -76,7 +80,10 @@ def train(
     require(bits in (None, 8, 16), f"--bits must be 8 or 16, not {bits!r}")
     require(not (fine_tune and bits == 16), "--fine-tune prepares a network for 8 bits: drop --bits 16")
     check_outputs({"model": output, "report": report}, {"data": data, "teacher": teacher})
-    data = with_input_type(_read(data, target, columns, task, window, sample_rate), input_type)
+    reading = dict(
+        target=target, columns=columns, group=group, encoding=encoding, window=window, rate=sample_rate
+    )
+    data = with_input_type(_read(data, task, as_missing(missing), reading), input_type)
     data = _tamed(data) if sensor_trainer.suits(data, chosen) else without_error_codes(data)
     taught = None if teacher is None else _taught(teacher, data)
     tried: list[Trainer] = []
@@ -145,23 +152,21 @@ def train(
 
 def _read(
     data: File | Dataset | tuple[ArrayLike, ArrayLike],
-    target: Names,
-    columns: Names,
     task: str | None,
-    window: int | None,
-    rate: float | None,
+    missing: Missing,
+    reading: dict[str, Any],
 ) -> Dataset:
     if isinstance(data, str | os.PathLike):
-        return read_training(data, target=target, columns=columns, task=task, window=window, rate=rate)
+        return read_training(data, task=task, missing=missing, **reading)
     require(
-        not (target or columns or window or rate),
-        "target, columns, window and sample_rate apply only to a file or a folder",
+        not any(reading.values()),
+        "target, columns, group, encoding, window and sample_rate apply only to a file or a folder",
     )
     if isinstance(data, Dataset):
         require(task in (None, data.task), f"the dataset's task is {data.task}, not {task}")
-        return data
+        return data if missing is None else replace(data, missing=missing)
     require(isinstance(data, tuple) and len(data) == 2, "data must be a path, a Dataset or a pair (x, y)")
-    return Dataset.from_arrays(*data, task)
+    return replace(Dataset.from_arrays(*data, task), missing=missing)
 
 
 def with_input_type(data: Dataset, input_type: str | None) -> Dataset:
