@@ -3,25 +3,24 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from math import prod
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from midge.commands.import_summary import comparison, description
 from midge.commands.import_weights import import_weights
 from midge.commands.outputs import File, check_outputs
 from midge.data import CLASSIFICATION, REGRESSION, Dataset, read_inputs, read_training
 from midge.data.tabular import Names, split_names
-from midge.errors import MidgeError, require
-from midge.graph import Activation, Graph, Node, Reshape, Softmax
+from midge.data.targets import match_labels
+from midge.errors import MidgeError, listed, require
 from midge.importers import Imported, read_model
-from midge.integer import INPUT_TYPES, Conv, Depthwise
+from midge.importers.ending import Classifier, as_classifier
+from midge.integer import INPUT_TYPES
 from midge.model import Model, make_model
 from midge.model.saved import is_saved_weights
-from midge.model.score import float_outputs
-from midge.quantiser.encode import stored_units
 
 
 def import_model(
@@ -82,27 +81,33 @@ def import_model(
     data = None if calibrate is None else _calibration(calibrate, imported, target, columns, window)
     for note in data.notes if data else ():
         log(note)
-    graph, names = _with_labels(imported, labels, task, data)
+    names = _labels(imported, labels, task, data)
+    # Scores become probabilities only at the user's word.
+    classifier = as_classifier(imported) if labels or task == CLASSIFICATION else Classifier(imported.graph)
+    truth = _truth(data, names, imported.outputs)
     input_type = _input_type(imported, input_type, data)
     x = data.x if data and _holds(input_type, data.x) else None
     require(x is not None or imported.quantised, f"the calibration data is not all {_type_name(input_type)}")
+    fields = data.description if data else {"columns": columns, "window": window}
+    if not names and truth is None:
+        fields["targets"] = ()
     model = make_model(
-        graph,
+        classifier.graph,
         x,
         input_type=input_type,
         labels=names,
+        y=truth,
         bits=8 if imported.quantised else bits,
-        columns=data.columns if data else columns,
-        targets=data.targets if data and (names or len(data.targets) == imported.outputs) else (),
-        window=data.window if data else window,
-        rate=data.rate if data else None,
+        **fields,
     )
-    for line in _summary(imported, model):
+    for line in description(imported, model, classifier.added, bits is not None):
         log(line)
-    if x is not None and not imported.quantised:
-        log(_agreement(model, x))
-    if names and not labels and data and not set(data.labels) <= set(names):
-        log("The data names its classes: give those names with --labels, in the order of the outputs")
+    for line in () if x is None else comparison(imported, classifier, model, x, truth):
+        log(line)
+    if names and data and data.labels and truth is None:
+        log(
+            f"To compare with the data's labels ({listed(data.labels)}), give them with --labels, in the outputs' order"
+        )
     if output is not None:
         model.save(output)
     return model
@@ -170,63 +175,30 @@ def _read(
     return data
 
 
-def _with_labels(
+def _labels(
     imported: Imported, labels: tuple[str, ...], task: str | None, data: Dataset | None
-) -> tuple[Graph, tuple[str, ...]]:
-    """The graph and, for a classifier, its labels. Scores become probabilities only at the user's word."""
-    graph, classes = imported.graph, max(imported.outputs, 2)
+) -> tuple[str, ...]:
+    classes = max(imported.outputs, 2)
     numbers = tuple(map(str, range(classes)))
     if task == REGRESSION:
-        return graph, ()
+        return ()
     if not labels and task is None:
         numbered = data and data.labels and imported.outputs > 1 and set(data.labels) <= set(numbers)
-        return graph, numbers if imported.probabilities or numbered else ()
+        return numbers if imported.probabilities or numbered else ()
     labels = labels or numbers
     require(len(labels) == classes, f"the model has {classes} classes, but {len(labels)} labels are given")
     require(all(labels) and len(set(labels)) == classes, "each label must be a different, non-empty name")
-    if imported.probabilities or imported.squashed:
-        return graph, labels
-    ops = [Activation("sigmoid")] if imported.outputs == 1 else [Reshape((1, 1, classes)), Softmax()]
-    for op in ops:
-        if not (isinstance(op, Reshape) and op.to == graph.shapes[-1]):
-            graph = replace(graph, nodes=(*graph.nodes, Node(op, (len(graph.nodes),))))
-    return graph, labels
+    return labels
 
 
-def _summary(imported: Imported, model: Model) -> list[str]:
-    floats = model.floats
-    assert floats is not None
-    takes = f"Input: {list(imported.shape)} as {_type_name(model.input_type)}"
-    if units := stored_units(floats, model.input_type):
-        takes += f", where {units}"
-    lines = [takes]
-    if not model.labels:
-        hint = "; if they score classes, name them with --labels" if imported.outputs > 1 else ""
-        lines.append(f"Outputs: {imported.outputs} in real units{hint}")
-    else:
-        kind = (
-            "probabilities" if imported.squashed or floats is not imported.graph else "the file's own scores"
-        )
-        shown = ", ".join(model.labels[:12]) + (", ..." if len(model.labels) > 12 else "")
-        lines.append(f"Classifier of {len(model.labels)} labels ({shown}); its outputs are {kind}")
-    if imported.ending:
-        lines.append(
-            f"The final {imported.ending} is left out: predict gives probabilities, classify the class"
-        )
-    weights = sum(node.op.weights.size for node in model.graph.nodes if isinstance(node.op, Conv | Depthwise))
-    lines.append(f"{weights:,} weights and {model.graph.macs:,} MACs, of {floats.macs:,} in the file")
-    return lines
-
-
-def _agreement(model: Model, x: np.ndarray) -> str:
-    """How far rounding has moved the outputs, on as many calibration inputs as take a moment."""
-    floats = model.floats
-    assert floats is not None
-    count = int(np.clip(2e8 // (floats.macs + 1), 16, 500))
-    x = x[np.linspace(0, len(x) - 1, min(count, len(x))).astype(int)]
-    with np.errstate(all="ignore"):
-        expected, found = float_outputs(model, x, batch=16), model.run(x).outputs
-        distance = abs(found - expected).mean() / (np.ptp(expected) or 1)
-    line = f"On {len(x)} calibration inputs, rounding moves the outputs by {distance:.2%} of their range"
-    same = (found.argmax(1) == expected.argmax(1)).mean()
-    return f"{line}, and the top class agrees on {same:.1%}" if model.labels else line
+def _truth(data: Dataset | None, labels: tuple[str, ...], outputs: int) -> np.ndarray | None:
+    """The data's right answers in the model's terms, if they suit it. Classes go by name, or else by number."""
+    if data is None or data.y is None or bool(data.labels) != bool(labels):
+        return None
+    if not labels:
+        return data.y if data.y.shape[1] == outputs else None
+    for names in labels, tuple(map(str, range(len(labels)))):
+        places = match_labels(np.array(data.labels)[:, None], names)
+        if places.min() >= 0:
+            return places[data.y]
+    return None

@@ -1,6 +1,8 @@
 from dataclasses import dataclass
 from math import prod
 
+import numpy as np
+
 from midge.graph import (
     Activation,
     Affine,
@@ -9,6 +11,7 @@ from midge.graph import (
     Dense,
     Depthwise,
     Graph,
+    Grid,
     MaxPool,
     Node,
     Op,
@@ -17,6 +20,7 @@ from midge.graph import (
     Transpose,
 )
 
+_VALUES_A_BATCH = 1 << 21
 _CLIPS = "identity", "relu", "clip"
 
 
@@ -33,19 +37,25 @@ class Imported:
     def outputs(self) -> int:
         return prod(self.graph.shapes[-1])
 
-    @property
-    def squashed(self) -> bool:
-        """Whether every output lies in 0..1, after a softmax or a sigmoid."""
-        op, _ = last_layer(self.graph)
-        return isinstance(op, Softmax) or _is(op, "sigmoid")
+    def run(self, x: np.ndarray) -> np.ndarray:
+        """The file's outputs for inputs in real units, rounded wherever the file rounds."""
+        graph, outputs = self.graph, []
+        batch = max(1, _VALUES_A_BATCH // sum(map(prod, graph.shapes)))
+        for start in range(0, len(x), batch):
+            given = np.asarray(x[start : start + batch], np.float32).reshape(-1, *graph.input_shape)
+            values = [_rounded(given, graph.input_grid)]
+            for node in graph.nodes:
+                values.append(_rounded(node.op.forward(*(values[i] for i in node.inputs)), node.grid))
+            outputs.append(values[-1].reshape(len(given), -1))
+        return np.concatenate(outputs)
 
     @property
     def probabilities(self) -> bool:
         """Whether it ends as a classifier does: in one softmax over all outputs, or in one sigmoid unit."""
         op, channels = last_layer(self.graph)
-        return (
-            channels == self.outputs > 1 if isinstance(op, Softmax) else self.squashed and self.outputs == 1
-        )
+        if isinstance(op, Softmax):
+            return channels == self.outputs and self.outputs > 1
+        return _is(op, "sigmoid") and self.outputs == 1
 
     @property
     def quantised(self) -> bool:
@@ -69,6 +79,12 @@ def last_layer(graph: Graph) -> tuple[Op, int]:
     ):
         value = node.inputs[0]
     return node.op, graph.shapes[value][2]
+
+
+def _rounded(value: np.ndarray, grid: Grid | None) -> np.ndarray:
+    if grid is None:
+        return value
+    return np.rint(value / grid.scale).clip(-grid.zero, grid.top - grid.zero) * np.float32(grid.scale)
 
 
 def _is(op: Op, *functions: str) -> bool:

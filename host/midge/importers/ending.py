@@ -1,0 +1,65 @@
+"""How a file's outputs become a classifier's probabilities, without squashing any twice."""
+
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+
+from midge.graph import Activation, Affine, Graph, Node, Op, Reshape, Softmax
+from midge.importers.imported import Imported
+
+_PROBE_SIZES = np.geomspace(1e-2, 1e6, 9)
+_ROUNDING = 0.01  # of a probability
+_SQUASHING = "sigmoid", "tanh"
+
+
+@dataclass(frozen=True)
+class Classifier:
+    graph: Graph
+    added: str | None = None  # what follows the file's own layers, in words
+    boundary: float = 0.5  # a file's single output picks the second class from here up
+
+
+def as_classifier(imported: Imported) -> Classifier:
+    graph, count = imported.graph, imported.outputs
+    low, high = _output_range(imported)
+    if low >= -_ROUNDING and high <= 1 + _ROUNDING:
+        return Classifier(graph)
+    if not _is_squashed(graph):
+        if count == 1:
+            return Classifier(_then(graph, Activation("sigmoid")), "a sigmoid", 0)
+        flatten = [Reshape((1, 1, count))] * (graph.shapes[-1][2] != count)
+        return Classifier(_then(graph, *flatten, Softmax()), "a softmax")
+    if count > 1:  # Percentages, say. Their largest is the class as they stand.
+        return Classifier(graph)
+    scale, shift = np.array([[1], [-low]], np.float32) / (high - low)
+    added = f"a scaling of {low:.3g}..{high:.3g} to 0..1"
+    return Classifier(_then(graph, Affine(scale, shift)), added, (low + high) / 2)
+
+
+def _output_range(imported: Imported) -> tuple[float, float]:
+    """On inputs of every size. Raw scores grow with them, and a probability, however it is made, does not."""
+    size = prod(imported.shape)
+    count = int(np.clip(2e7 // (imported.graph.macs + size), 1, 16))
+    noise = np.random.default_rng(0).normal(size=(count, size))
+    with np.errstate(all="ignore"):
+        outputs = imported.run(np.concatenate([sign * s * noise for s in _PROBE_SIZES for sign in (1, -1)]))
+    outputs = np.nan_to_num(outputs, nan=np.inf)
+    return float(outputs.min()), float(outputs.max())
+
+
+def _is_squashed(graph: Graph) -> bool:
+    """Whether a softmax, a sigmoid or a tanh comes after the last layer that has weights."""
+    value = len(graph.nodes)
+    while value and not (node := graph.nodes[value - 1]).op.macs(graph.shapes[value]):
+        if isinstance(node.op, Softmax) or isinstance(node.op, Activation) and node.op.function in _SQUASHING:
+            return True
+        if len(node.inputs) > 1:
+            break
+        value = node.inputs[0]
+    return False
+
+
+def _then(graph: Graph, *ops: Op) -> Graph:
+    nodes = (Node(op, (value,)) for value, op in enumerate(ops, len(graph.nodes)))
+    return replace(graph, nodes=(*graph.nodes, *nodes))
