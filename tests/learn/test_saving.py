@@ -87,6 +87,7 @@ def test_a_cut_inside_a_rename_on_fat_leaves_the_new_weights(tmp_path, monkeypat
     assert list(net.predict(PROBE)) == pytest.approx(ANSWER, abs=0.001)
 
     def failing(*arguments):
+        yield b"MdgW"
         raise OSError(errno.EIO)
 
     # The next save must not start by overwriting the only copy.
