@@ -29,7 +29,7 @@ def test_from_the_command_line(tmp_path, capsys):
     assert main(arguments) == 1
     assert "--calibrate DATA" in capsys.readouterr().err and not output.exists()
     assert main([*arguments, "--calibrate", str(tmp_path / "x.npy"), "--labels", "up, down,left"]) == 0
-    assert "the top class agrees" in capsys.readouterr().out
+    assert "the device agrees on" in capsys.readouterr().out
     model = midge.load(output)
     assert model.labels == ("up", "down", "left")
     np.testing.assert_allclose(model.run(X).outputs, onnx_outputs(path, X), atol=0.02)

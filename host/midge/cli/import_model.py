@@ -13,6 +13,8 @@ def add_commands(commands: Any) -> None:
     add("--target", metavar="COLUMN", help="the column of DATA that is not an input")
     add("--columns", metavar="A,B,...", help="the input columns, in the model's order")
     add("--window", type=int, metavar="N", help="samples in one input, where DATA is recordings")
+    add("--missing", metavar="VALUE|none", help="a number in DATA that stands for no reading")
+    add("--encoding", metavar="NAME", help="of DATA that is not UTF-8, such as cp1252")
     add("--input-type", choices=list("BbHhf"), help="the array type of the input on the device")
     add("--bits", type=int, choices=[8, 16], help="for a float model; default: 8 where accuracy allows")
     add("--base", metavar="MODEL.npz", help="for saved weights: the model that the device fine-tuned")
@@ -22,6 +24,6 @@ def add_commands(commands: Any) -> None:
 def _run(arguments: argparse.Namespace) -> None:
     from midge.commands.import_model import import_model
 
-    names = "calibrate", "labels", "task", "target", "columns", "window", "input_type", "bits", "base"
-    import_model(arguments.file, arguments.output, log=print, **{n: getattr(arguments, n) for n in names})
+    options = {name: value for name, value in vars(arguments).items() if name not in ("run", "file")}
+    import_model(arguments.file, log=print, **options)
     print(f"Saved {arguments.output}")

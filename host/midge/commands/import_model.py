@@ -3,12 +3,15 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from midge.commands.given import GivenMissing, as_missing
 from midge.commands.import_summary import comparison, description
 from midge.commands.import_weights import import_weights
 from midge.commands.outputs import File, check_outputs
@@ -21,6 +24,7 @@ from midge.importers.ending import Classifier, as_classifier
 from midge.integer import INPUT_TYPES
 from midge.model import Model, make_model
 from midge.model.saved import is_saved_weights
+from midge.quantiser.encode import real_inputs
 
 
 def import_model(
@@ -33,6 +37,8 @@ def import_model(
     target: Names = None,
     columns: Names = None,
     window: int | None = None,
+    missing: GivenMissing = None,
+    encoding: str | None = None,
     input_type: str | None = None,
     bits: int | None = None,
     base: Model | File | None = None,
@@ -57,6 +63,7 @@ def import_model(
             calibrate=calibrate,
             labels=labels,
             columns=columns,
+            encoding=encoding,
             task=task,
             input_type=input_type,
             bits=bits,
@@ -78,16 +85,19 @@ def import_model(
         not columns or size % len(columns) == 0,
         f"the model takes {size} values an input, which {len(columns)} columns do not make up",
     )
-    data = None if calibrate is None else _calibration(calibrate, imported, target, columns, window)
+    reading = dict(columns=columns, window=window, missing=as_missing(missing), encoding=encoding)
+    data = None if calibrate is None else _calibration(calibrate, imported, target, reading)
     for note in data.notes if data else ():
         log(note)
     names = _labels(imported, labels, task, data)
-    # Scores become probabilities only at the user's word.
-    classifier = as_classifier(imported) if labels or task == CLASSIFICATION else Classifier(imported.graph)
     truth = _truth(data, names, imported.outputs)
     input_type = _input_type(imported, input_type, data)
     x = data.x if data and _holds(input_type, data.x) else None
     require(x is not None or imported.quantised, f"the calibration data is not all {_type_name(input_type)}")
+    classifier = Classifier(imported.graph)
+    if labels or task == CLASSIFICATION:  # Scores become probabilities only at the user's word.
+        real = None if x is None else real_inputs(imported.graph, x, input_type)
+        classifier = as_classifier(imported, real, truth)
     fields = data.description if data else {"columns": columns, "window": window}
     if not names and truth is None:
         fields["targets"] = ()
@@ -105,9 +115,7 @@ def import_model(
     for line in () if x is None else comparison(imported, classifier, model, x, truth):
         log(line)
     if names and data and data.labels and truth is None:
-        log(
-            f"To compare with the data's labels ({listed(data.labels)}), give them with --labels, in the outputs' order"
-        )
+        log(f"The data's labels are {listed(data.labels)}: give them with --labels, in the outputs' order")
     if output is not None:
         model.save(output)
     return model
@@ -132,19 +140,15 @@ def _input_type(imported: Imported, chosen: str | None, data: Dataset | None) ->
 
 
 def _calibration(
-    source: File | np.ndarray,
-    imported: Imported,
-    target: Names,
-    columns: tuple[str, ...],
-    window: int | None,
+    source: File | np.ndarray, imported: Imported, target: Names, reading: dict[str, Any]
 ) -> Dataset:
     """Inputs of the model's size. A table may hold a target column as well, as it did for training."""
     wanted = [size for size in imported.shape if size > 1]
     if isinstance(source, np.ndarray):
-        data = Dataset.from_arrays(source)
+        data = replace(Dataset.from_arrays(source), missing=reading["missing"])
     else:
-        window = window or (wanted[0] if wanted and Path(source).is_dir() else None)
-        data = _read(source, imported, target, columns, window)
+        window = reading["window"] or (wanted[0] if wanted and Path(source).is_dir() else None)
+        data = _read(source, imported, target, reading | {"window": window})
     found = [size for size in data.x.shape[1:] if size > 1]
     require(
         prod(found) == prod(wanted) and (found == wanted or min(len(found), len(wanted)) < 2),
@@ -154,22 +158,16 @@ def _calibration(
     return data
 
 
-def _read(
-    path: File,
-    imported: Imported,
-    target: Names,
-    columns: tuple[str, ...],
-    window: int | None,
-) -> Dataset:
+def _read(path: File, imported: Imported, target: Names, reading: dict[str, Any]) -> Dataset:
     if target:
-        return read_training(path, target=target, columns=columns or None, window=window)
+        return read_training(path, target=target, **reading)
     with suppress(MidgeError):  # Then it has no target, or `read_inputs` says what is wrong.
-        data = read_training(path, columns=columns or None, window=window)
+        data = read_training(path, **reading)
         # A classifier's target is no measurement. If the guess is one, the label may be among the inputs.
         plausible = data.task == CLASSIFICATION or not (imported.probabilities and data.targets)
         if data.x[0].size == prod(imported.shape) and plausible:
             return data
-    data = read_inputs(path, columns=columns, window=window)
+    data = read_inputs(path, **reading)
     extra = data.x[0].size - prod(imported.shape)
     require(extra != 1 or not data.columns, f"{path} has one column too many: name it with --target")
     return data

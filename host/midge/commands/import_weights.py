@@ -21,6 +21,7 @@ def import_weights(
     calibrate: File | np.ndarray | None,
     labels: tuple[str, ...],
     columns: tuple[str, ...],
+    encoding: str | None,
     task: str | None,
     input_type: str | None,
     bits: int | None,
@@ -46,7 +47,7 @@ def import_weights(
     x = (
         calibrate
         if calibrate is None or isinstance(calibrate, np.ndarray)
-        else read_inputs(calibrate, columns=columns).x
+        else read_inputs(calibrate, columns=columns, encoding=encoding).x
     )
     model = learned_model(saved, x, labels, input_type or "f", bits)
     log(f"Read a {sizes} network that the device learned")

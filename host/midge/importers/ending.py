@@ -10,6 +10,7 @@ from midge.importers.imported import Imported
 
 _PROBE_SIZES = np.geomspace(1e-2, 1e6, 9)
 _ROUNDING = 0.01  # of a probability
+_CLIP = Activation("clip", (0.0, 1.0))
 _SQUASHING = "sigmoid", "tanh"
 
 
@@ -20,12 +21,16 @@ class Classifier:
     boundary: float = 0.5  # a file's single output picks the second class from here up
 
 
-def as_classifier(imported: Imported) -> Classifier:
+def as_classifier(imported: Imported, x: np.ndarray | None, truth: np.ndarray | None) -> Classifier:
+    """`x` and `truth` are typical inputs and their classes, where there are any."""
     graph, count = imported.graph, imported.outputs
     low, high = _output_range(imported)
     if low >= -_ROUNDING and high <= 1 + _ROUNDING:
-        return Classifier(graph)
+        # This clip changes no answer, and tells the quantiser the range.
+        return Classifier(graph if _is_squashed(graph) else _then(graph, _CLIP))
     if not _is_squashed(graph):
+        if count == 1 and x is not None and truth is not None and _aims_at_0_and_1(imported.run(x), truth):
+            return Classifier(_then(graph, _CLIP), "a clip to 0..1")
         if count == 1:
             return Classifier(_then(graph, Activation("sigmoid")), "a sigmoid", 0)
         flatten = [Reshape((1, 1, count))] * (graph.shapes[-1][2] != count)
@@ -46,6 +51,12 @@ def _output_range(imported: Imported) -> tuple[float, float]:
         outputs = imported.run(np.concatenate([sign * s * noise for s in _PROBE_SIZES for sign in (1, -1)]))
     outputs = np.nan_to_num(outputs, nan=np.inf)
     return float(outputs.min()), float(outputs.max())
+
+
+def _aims_at_0_and_1(scores: np.ndarray, truth: np.ndarray) -> bool:
+    """Whether a single score parts the classes far better at 0.5, as after a squared loss, than at 0."""
+    at_zero, at_half = (np.sum((scores[:, 0] > boundary) != truth) for boundary in (0, 0.5))
+    return bool(2 * at_half + 1 < at_zero)
 
 
 def _is_squashed(graph: Graph) -> bool:
