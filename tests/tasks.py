@@ -16,7 +16,7 @@ import numpy as np
 import midge
 from midge import nn
 from midge.data import Dataset
-from midge.files import write_whole
+from midge.files import Kind, write_whole
 
 CACHE = Path(__file__).parent.parent / ".cache" / "tasks"
 STAGES = ["data/dataset.py", "data/targets.py", "commands/train*.py"] + [
@@ -68,7 +68,7 @@ def mnist_data():
 
         x, y = mnist_data()
         np.savez(content := io.BytesIO(), x=x.astype(np.uint8), y=y)
-        write_whole(path, content.getvalue())
+        write_whole(path, content.getvalue(), Kind("a test", lambda head: True))
     with np.load(path) as arrays:
         return split(arrays["x"], arrays["y"])
 

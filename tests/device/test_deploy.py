@@ -167,7 +167,7 @@ LEARN = "from umidge.train import Dense, Network; print(len(Network(Dense(2, 1, 
 
 def test_the_library_is_installed_beside_the_models(midge_cli, refusal):
     assert "either a model or --library" in refusal("deploy")
-    with rp2040.serve({"xor.mpy": b"kept", "umidge/train.mpy": b"old"}) as pico:
+    with rp2040.serve({"xor.mpy": b"kept", "umidge/train.mpy": b"M umidge/train.py\0"}) as pico:
         assert "native armv6m code" in midge_cli("deploy", "--library", "--port", pico.url)
         assert pico.files() == {"xor.mpy": b"kept", **exporter.build_library("armv6m")}
         assert pico.run(LEARN).strip() == "1"

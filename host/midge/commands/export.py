@@ -1,12 +1,14 @@
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 from midge import boards
 from midge.commands.given import GivenModel, as_model, import_name
-from midge.errors import MidgeError, require
+from midge.errors import require
 from midge.exporter import build_library, module_builder
-from midge.files import write_whole
+from midge.exporter.marks import MODEL_MARKS, library_marks, mpy_with
+from midge.files import Kind, require_writable, write_whole
 
 
 def export(
@@ -28,26 +30,38 @@ def export(
     build = module_builder(trainable, spare_classes)
     chosen, folder = boards.board(board), Path(output)
     architecture = None if bytecode else chosen.architecture
+    manifest = folder / "manifest.py"
+    require_writable(manifest, _MANIFEST)
     if model is None:
         require(not trainable, "--trainable needs a model")
         files = build_library(architecture)
+        kinds = {path: mpy_with(library_marks(path)) for path in files}
     else:
         name = import_name(model, name)
         module = build(as_model(model), architecture, name)
         if note and (verdict := module.fit(chosen)) != "fits":
             note(f"warning: on a stock {chosen.name}, the model {verdict}: see midge info")
         files = {f"{name}.mpy": module.mpy}
-    manifest = folder / "manifest.py"
-    if manifest.exists() and not manifest.read_bytes().startswith(_MANIFEST_MARK):
-        raise MidgeError(f"{manifest} was not written by midge export: move it, or choose another folder")
+        kinds = dict.fromkeys(files, mpy_with(MODEL_MARKS))
+    for path, kind in kinds.items():
+        require_writable(folder / path, kind)
     for path, content in files.items():
-        write_whole(folder / path, content)
+        write_whole(folder / path, content, kinds[path])
     # Several models may share the folder.
     modules = sorted(
         path.relative_to(folder).as_posix() for path in (*folder.glob("*.mpy"), *folder.glob("umidge/*.mpy"))
     )
-    write_whole(manifest, _MANIFEST_MARK + chosen.manifest(modules).encode())
+    write_whole(manifest, _MANIFEST_MARK + chosen.manifest(modules).encode(), _MANIFEST)
     return [*(folder / path for path in files), manifest]
 
 
+def _is_unedited_manifest(content: bytes) -> bool:
+    stock = {line for each in boards.all_boards() for line in each.manifest([]).encode().splitlines()}
+    mark, *lines = content.splitlines()
+    return mark + b"\n" == _MANIFEST_MARK and all(
+        line in stock or re.fullmatch(rb"freeze_mpy\('\.', .*\.mpy.\)", line) for line in lines
+    )
+
+
 _MANIFEST_MARK = b"# Written by midge export, for MicroPython's FROZEN_MANIFEST.\n"
+_MANIFEST = Kind("midge export as it stands", _is_unedited_manifest)

@@ -8,14 +8,12 @@ from midge import boards
 from midge.commands.given import GivenModel, as_model, import_name
 from midge.device.connection import Say, quiet
 from midge.device.flashing.build import build, find_tree
-from midge.device.flashing.image import frozen_note, read_image
+from midge.device.flashing.image import BUILT_IMAGE, frozen_note, read_image
 from midge.device.main_file import read_main
 from midge.errors import MidgeError
 from midge.exporter import build_module
-from midge.files import write_whole
+from midge.files import File, require_writable, write_whole
 from midge.model import Model
-
-File = str | os.PathLike[str]
 
 
 def firmware(
@@ -36,11 +34,12 @@ def firmware(
     chosen, say = boards.board(board), note or quiet
     models = _by_name([model] if isinstance(model, Model | str | os.PathLike) else model, name)
     files = {"main.py": read_main(Path(main))} if main else {}
-    tree = find_tree(chosen, micropython)
     suffix = ".uf2" if chosen.port == "rp2" else ".bin"
     path = Path(output or f"{'-'.join(models)}-{chosen.name}{suffix}")
     if path.suffix.lower() != suffix:
         raise MidgeError(f"an image for {chosen.name} is a {suffix} file: end the name {path} with that")
+    require_writable(path, BUILT_IMAGE)
+    tree = find_tree(chosen, micropython)
 
     checksums = {}
     for module_name, each in models.items():
@@ -55,7 +54,7 @@ def firmware(
     image = build(tree, chosen, files)
     if read_image(image, "the build's result").models != checksums:
         raise MidgeError(f"the build froze other models: run one build at a time in {tree}")
-    write_whole(path, image)
+    write_whole(path, image, BUILT_IMAGE)
     return path
 
 

@@ -6,6 +6,7 @@ from importlib import resources
 from typing import Any, Self
 
 from midge.errors import MidgeError
+from midge.exporter.bundle import bundle
 
 END = b"\x04"  # follows a program's output, and again its traceback
 Listener = Callable[[bytes], object]
@@ -58,6 +59,8 @@ class Connection(ABC):
         if program in self._defined:
             return
         source = (resources.files("midge.device") / "programs" / f"{program}.py").read_text("utf-8")
+        if re.search(r"(?m)^from umidge", source):  # The board need not have the library.
+            source = bundle(source)
         self.run(re.sub(r"(?m)^ *(#.*)?\n", "", source))
         self._defined.add(program)
 

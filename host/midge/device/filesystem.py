@@ -8,6 +8,7 @@ from tqdm import tqdm
 from midge.device.connection import BoardError, Connection, ConnectionLost
 from midge.device.target import Target
 from midge.errors import MidgeError
+from midge.files import Kind, require_writable
 
 _NO_SPACE = ("OSError: 28", "ENOSPC")
 _READ_ONLY = ("EACCES", "EPERM", "EROFS", "OSError: 30")
@@ -28,6 +29,14 @@ class Filesystem:
 
     def exists(self, path: str) -> bool:
         return bool(self.ask(f"kind({path!r})"))
+
+    def may_replace(self, path: str, marks: list[bytes]) -> bool:
+        """Whether a path is free, or holds a file with all the `marks` of Midge's own."""
+        if not self.exists(path):
+            return True
+        if self.connection.port == "unix":  # Its files are this computer's, and may be read-only.
+            require_writable(path, Kind("Midge", lambda head: True))
+        return bool(self.ask(f"mentions({path!r}, {marks})"))
 
     def remove(self, path: str) -> None:
         self._change(f"remove({path!r})")

@@ -10,6 +10,7 @@ from midge.device.install import Deployment
 from midge.device.selftest import LONGEST_WATCH, PATIENCE, WrongAnswer
 from midge.device.staging import kind_of_code, prove, staging_path
 from midge.errors import MidgeError
+from midge.exporter.marks import library_marks
 
 
 def install_library(files: Filesystem, bytecode: bool, say: Say) -> Deployment:
@@ -21,6 +22,8 @@ def install_library(files: Filesystem, bytecode: bool, say: Say) -> Deployment:
         for name in library:
             if files.exists(source := target.path(name.removesuffix(".mpy") + ".py")):
                 raise MidgeError(f"{source} would shadow the library: remove {target.path('umidge')} first")
+            if not files.may_replace(old := target.path(name), library_marks(name)):
+                raise MidgeError(f"{old} is not part of Midge's library, so it was kept: remove it")
         files.remove(folder)
         files.require_room(*map(len, library.values()))
         say(f"copying {sum(map(len, library.values())):,} bytes of {kind_of_code(architecture)}")

@@ -3,8 +3,7 @@
 from midge.device.connection import BoardError, Connection, Say
 from midge.device.filesystem import Filesystem
 from midge.errors import MidgeError
-
-_MODEL_WORDS = [b"checksum", b"columns", b"scores"]  # names in every model's module
+from midge.exporter.marks import MODEL_MARKS
 
 
 def listed_modules(connection: Connection) -> set[str]:
@@ -37,7 +36,7 @@ def require_clear_way(files: Filesystem, name: str, say: Say) -> None:
             say(f"warning: {path} shadows the model for programs that run in its folder")
         else:
             raise MidgeError(shadowed(name, path) + ", or choose another name with --name")
-    if files.exists(ours) and not files.ask(f"mentions({ours!r}, {_MODEL_WORDS})"):
+    if not files.may_replace(ours, MODEL_MARKS):
         raise MidgeError(f"{ours} is not a Midge model, so it was kept: remove it, or use --name")
     for path in after:
         say(f"warning: the model will shadow {path}")

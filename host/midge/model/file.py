@@ -13,7 +13,7 @@ from tokenize import TokenError
 import numpy as np
 
 from midge.errors import MidgeError, require
-from midge.files import write_whole
+from midge.files import MODEL, write_whole
 from midge.model.codec import pack, unpack
 from midge.model.model import Model
 
@@ -52,7 +52,7 @@ def save(path: str | os.PathLike[str], model: Model) -> None:
             # ZipInfo's fixed date makes equal models equal files.
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 np.save(member, array, allow_pickle=False)
-    write_whole(path, content.getvalue())
+    write_whole(path, content.getvalue(), MODEL)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -9,7 +9,7 @@ from pathlib import Path
 from midge.boards import Board
 from midge.device.flashing import uf2
 from midge.errors import MidgeError
-from midge.files import write_whole
+from midge.files import NEW, write_whole
 
 _GET_SOURCE = "`git clone https://github.com/micropython/micropython` gets one"
 _ARM = (
@@ -72,9 +72,9 @@ def build(root: Path, board: Board, modules: dict[str, bytes]) -> bytes:
     manifest += "".join(
         f"module({name!r}, base_path='modules')\n" for name in modules if name.endswith(".py")
     )
-    write_whole(frozen / "manifest.py", manifest.encode())
+    write_whole(frozen / "manifest.py", manifest.encode(), NEW)
     for name, content in modules.items():
-        write_whole(frozen / ("modules" if name.endswith(".py") else "") / name, content)
+        write_whole(frozen / ("modules" if name.endswith(".py") else "") / name, content, NEW)
 
     command = ["make", "-C", str(port), f"-j{os.cpu_count()}", f"BOARD={board.name}", f"BUILD={output.name}"]
     command.append(f"FROZEN_MANIFEST={frozen / 'manifest.py'}")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from midge.boards import Board
 from midge.device.flashing import uf2
 from midge.errors import MidgeError
+from midge.files import Kind
 
 LARGEST = 64 << 20  # a UF2 of 32 MB of flash
 _ESP_MAGIC = b"\xe9"
@@ -53,6 +54,16 @@ def read_image(content: bytes, label: str) -> Image:
         reason = error if isinstance(error, ValueError) else "it is cut short"
         raise MidgeError(f"{label} is not a whole firmware image: {reason}") from error
     raise MidgeError(f"{label} is not a firmware image: RP2 boards take a .uf2, and ESP32 boards a .bin")
+
+
+def _has_frozen_models(content: bytes) -> bool:
+    try:
+        return bool(read_image(content, "it").models)
+    except MidgeError:
+        return False
+
+
+BUILT_IMAGE = Kind("midge firmware", _has_frozen_models, LARGEST)
 
 
 def _models(flash: bytes) -> dict[str, int]:
