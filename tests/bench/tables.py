@@ -66,7 +66,7 @@ def main():
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder) / "data"
                 write(path, rows)
-                read = partial(read_training, path)
+                read = partial(read_training, path, encoding=options.get("encoding"))
                 files = list(path.iterdir()) if path.is_dir() else [path]
                 peer = sum(seconds(partial(pandas.read_csv, file, **options)) for file in files)
                 peak = peak_bytes(read) / 2**20

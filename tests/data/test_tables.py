@@ -71,7 +71,7 @@ RESAVED = {
     "cr": CLEAN.replace("\n", "\r"),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": spell(TABLE, delimiter="\t").encode("utf-16"),
-    "french": ("Mesures d'été;;;\n;;;\n" + spell(TABLE, french, delimiter=";")).encode("cp1252"),
+    "french": ("Mesures d'été;;;\n;;;\n" + spell(TABLE, french, delimiter=";")),
     "german": "sep=;\n" + spell(TABLE, german, delimiter=";"),
     "quoted decimal commas": spell(TABLE, french),
     "thousands": spell(TABLE, "{:,}".format),
@@ -310,17 +310,33 @@ def test_wine_from_a_french_spreadsheet(public_data, save):
     text = (
         "Qualité du vin, année 2009" + ";" * 11 + "\n" + path.read_text().replace('"', "").replace(".", ",")
     )
-    assert same(read_training(save(text.replace("\n", "\r\n").encode("cp1252"))), read_training(path))
+    assert same(
+        read_training(save(text.replace("\n", "\r\n").encode("cp1252")), encoding="cp1252"),
+        read_training(path),
+    )
 
 
-@pytest.mark.parametrize("encoding, label", [("cp1251", "роза"), ("cp1253", "κάτω"), ("gbk", "苹果")])
-def test_a_code_page_is_the_computers_own_or_is_refused(save, monkeypatch, encoding, label):
-    path = save(f"x;label\n1,5;{label}\n2,5;other\n".encode(encoding))
-    monkeypatch.setattr("locale.getencoding", lambda: "cp1252")
-    with pytest.raises(MidgeError, match="another code page.*UTF-8"):
+@pytest.mark.parametrize(
+    "encoding, label",
+    [("cp1251", "да"), ("cp1250", "łódź"), ("cp1252", "thé"), ("gbk", "猫"), ("shift_jis", "異常")],
+)
+def test_another_encoding_is_refused_until_named(save, encoding, label):
+    path = save(f"x;label\n2,5;other\n1,5;{label}\n".encode(encoding))
+    with pytest.raises(MidgeError, match="not UTF-8.*line 3.*--encoding"):
         read_training(path)
-    monkeypatch.setattr("locale.getencoding", lambda: encoding)
-    assert set(read_training(path).labels) == {label, "other"}
+    assert set(read_training(path, encoding=encoding).labels) == {label, "other"}
+
+
+@pytest.mark.parametrize("encoding", [None, "utf8"])
+def test_any_valid_utf8_is_read(save, encoding):
+    data = read_training(save("\ufeffx,label\n1,ÄÖÜß\n2,ok\n"), encoding=encoding)
+    assert data.labels == ("ok", "ÄÖÜß") and data.columns == ("x",)
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "base64", "a\0"])
+def test_an_unknown_encoding(save, encoding):
+    with pytest.raises(MidgeError, match="not a text encoding"):
+        read_training(save(CLEAN), encoding=encoding)
 
 
 def test_doubtful_first_rows(save):

@@ -15,7 +15,7 @@ from midge.commands.given import GivenMissing, as_missing, as_model
 from midge.commands.outputs import File, check_outputs
 from midge.commands.train_quantise import quantise_run, sample_rows
 from midge.data import Dataset, read_training
-from midge.data.error_codes import without_error_codes
+from midge.data.arrays import given_training
 from midge.data.missing import Missing
 from midge.data.tabular import Names
 from midge.data.targets import match_labels
@@ -84,7 +84,7 @@ def train(
         target=target, columns=columns, group=group, encoding=encoding, window=window, rate=sample_rate
     )
     data = with_input_type(_read(data, task, as_missing(missing), reading), input_type)
-    data = _tamed(data) if sensor_trainer.suits(data, chosen) else without_error_codes(data)
+    data = _tamed(data) if sensor_trainer.suits(data, chosen) else data
     taught = None if teacher is None else _taught(teacher, data)
     tried: list[Trainer] = []
 
@@ -162,11 +162,7 @@ def _read(
         not any(reading.values()),
         "target, columns, group, encoding, window and sample_rate apply only to a file or a folder",
     )
-    if isinstance(data, Dataset):
-        require(task in (None, data.task), f"the dataset's task is {data.task}, not {task}")
-        return data if missing is None else replace(data, missing=missing)
-    require(isinstance(data, tuple) and len(data) == 2, "data must be a path, a Dataset or a pair (x, y)")
-    return replace(Dataset.from_arrays(*data, task), missing=missing)
+    return given_training(data, task, missing)
 
 
 def with_input_type(data: Dataset, input_type: str | None) -> Dataset:

@@ -1,4 +1,4 @@
-"""NumPy's .npy and .npz files."""
+"""Arrays, in memory and in NumPy's .npy and .npz files."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,9 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from midge.data import limits
-from midge.data.dataset import Dataset, as_inputs, as_targets
+from midge.data.dataset import Dataset, as_inputs, as_targets, with_readings, with_targets
+from midge.data.missing import GivenMissing, Missing, as_missing
 from midge.data.targets import CLASSIFICATION, REGRESSION, match_labels
-from midge.errors import MidgeError, counted, listed, one_line
+from midge.errors import MidgeError, counted, listed, one_line, require
+
+Pair = tuple[ArrayLike, ArrayLike]
 
 
 def read_npy(path: Path) -> np.ndarray:
@@ -20,35 +23,65 @@ def read_npy(path: Path) -> np.ndarray:
         return np.lib.format.read_array(file, allow_pickle=False)
 
 
-def training_arrays(path: Path, task: str | None) -> Dataset:
+def training_arrays(path: Path, task: str | None, missing: GivenMissing = None) -> Dataset:
     x, y = _read(path, need_targets=True)
     with _naming(path):
-        data = Dataset.from_arrays(x, y, task)
+        data = Dataset.from_arrays(x, y, task, missing)
     shape = "x".join(map(str, data.x.shape[1:]))
-    return replace(data, notes=(f"used {counted(len(data), 'row')} of {shape} {data.x.dtype.name} inputs",))
+    used = f"used {counted(len(data), 'row')} of {shape} {data.x.dtype.name} inputs"
+    return replace(data, notes=(used, *data.notes))
 
 
-def matched_arrays(path: Path, labels: Sequence[str], need_targets: bool, size: int | None) -> Dataset:
+def given_training(data: Dataset | Pair, task: str | None, missing: GivenMissing) -> Dataset:
+    """Data from memory, with its targets checked as those of a file are."""
+    if not isinstance(data, Dataset):
+        require(isinstance(data, tuple) and len(data) == 2, "data must be a path, a Dataset or a pair (x, y)")
+        return Dataset.from_arrays(*data, task, missing)
+    require(task in (None, data.task), f"the dataset's task is {data.task}, not {task}")
+    if missing is not None:
+        data = replace(data, missing=as_missing(missing))
+    if data.y is None:
+        return data
+    if not data.labels:
+        return with_targets(data, data.y.reshape(len(data), -1), REGRESSION)
+    if missing is None or data.soft is not None or data.recordings:
+        return data
+    return with_targets(data, np.array(data.labels, object)[data.y, None], CLASSIFICATION)
+
+
+def given_answers(data: Dataset | Pair, labels: Sequence[str], missing: Missing) -> Dataset:
+    """Data from memory to score a model on, less the rows whose target is no reading."""
+    if not isinstance(data, Dataset):
+        return matched_pair(*data, labels, missing)
+    return data if data.y is None or data.labels else with_readings(replace(data, missing=missing))
+
+
+def matched_arrays(
+    path: Path, labels: Sequence[str], need_targets: bool, size: int | None, missing: GivenMissing = None
+) -> Dataset:
     x, y = _read(path, need_targets)
     if size and x.size == size and x.shape[:1] != (1,):  # one input, saved without an axis for the rows
         x = x[None]
     with _naming(path):
-        return matched_pair(x, y, labels)
+        return matched_pair(x, y, labels, missing)
 
 
-def matched_pair(x: ArrayLike, y: ArrayLike | None, labels: Sequence[str]) -> Dataset:
+def matched_pair(
+    x: ArrayLike, y: ArrayLike | None, labels: Sequence[str], missing: GivenMissing = None
+) -> Dataset:
     """Inputs, and any targets in the terms of a model with these `labels`."""
-    data = replace(Dataset.from_arrays(x), labels=tuple(labels))
+    data = replace(Dataset.from_arrays(x, missing=missing), labels=tuple(labels))
     if y is None:
         return data
     values = as_targets(y, len(data))
+    require(labels or values.dtype.kind not in "UO", "y holds text, but the model predicts numbers")
+    data = with_readings(replace(data, y=values, kept=np.ones(len(data), bool)), labels)
+    assert data.y is not None and data.kept is not None
     if not labels:
-        if values.dtype.kind in "UO":
-            raise MidgeError("y holds text, but the model predicts numbers")
-        return replace(data, y=values.astype(np.float32), task=REGRESSION)
-    indices = match_labels(values, labels)
+        return replace(data, y=data.y.astype(np.float32), task=REGRESSION)
+    indices = match_labels(data.y, labels)
     if indices.min() < 0:
-        row = int(indices.argmin())
+        row = np.flatnonzero(data.kept)[indices.argmin()]
         raise MidgeError(f"y[{row}] is {values[row, 0]}, not one of the model's labels ({listed(labels)})")
     return replace(data, y=indices, task=CLASSIFICATION)
 

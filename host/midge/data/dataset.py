@@ -1,18 +1,20 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from midge.data.categories import Category
-from midge.data.missing import Missing
+from midge.data.missing import GivenMissing, Missing, as_missing, is_missing, refuse_doubtful_codes
 from midge.data.takes import Recordings
-from midge.data.targets import choose_targets
-from midge.errors import MidgeError
+from midge.data.targets import CLASSIFICATION, choose_targets, label_number, match_labels
+from midge.errors import MidgeError, counted, listed, require
 
 INPUT_TYPES = {"uint8": "B", "int8": "b", "uint16": "H", "int16": "h", "float32": "f"}
+_FOR_EACH_ROW = ("x", "y", "soft", "groups", "starts", "subjects", "times")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,18 +56,70 @@ class Dataset:
             for name in ("targets", "columns", "window", "rate", "categories", "missing")
         }
 
+    def only(self, rows: np.ndarray) -> Dataset:
+        """The rows for which `rows` is True."""
+        if rows.all():
+            return self
+        chosen = {name: values[rows] for name in _FOR_EACH_ROW if (values := getattr(self, name)) is not None}
+        if self.kept is not None:
+            chosen["kept"] = self.kept.copy()
+            chosen["kept"][self.kept] = rows
+        return replace(self, **chosen)
+
+    def noting(self, *notes: str) -> Dataset:
+        return replace(self, notes=(*self.notes, *notes))
+
     @classmethod
-    def from_arrays(cls, x: ArrayLike, y: ArrayLike | None = None, task: str | None = None) -> Dataset:
+    def from_arrays(
+        cls, x: ArrayLike, y: ArrayLike | None = None, task: str | None = None, missing: GivenMissing = None
+    ) -> Dataset:
         """`y` holds a label, one or more numbers, or a probability for each class, for each row of `x`.
 
-        A data frame keeps the names of its columns.
+        Rows whose `y` is no reading are left out. A data frame keeps the names of its columns.
         """
         inputs, names = as_inputs(x, "x"), tuple(getattr(x, "columns", ()))
         columns = names if all(isinstance(name, str) for name in names) else ()
-        if y is None:
-            return cls(inputs, columns=columns)
-        chosen = choose_targets(as_targets(y, len(inputs)), task, "y")
-        return cls(inputs, chosen.y, chosen.labels, columns=columns, task=chosen.task, soft=chosen.soft)
+        data = cls(inputs, columns=columns, missing=as_missing(missing))
+        return data if y is None else with_targets(data, as_targets(y, len(inputs)), task)
+
+
+def with_targets(data: Dataset, values: np.ndarray, task: str | None, where: str = "") -> Dataset:
+    """Data to train on, from inputs and the `values` to predict. `where` begins a message."""
+    data = with_readings(replace(data, y=values))
+    assert data.y is not None
+    names = [f"column {name!r}" for name in data.targets]
+    if task != CLASSIFICATION and data.y.dtype.kind not in "UO":
+        for index, column in enumerate(data.y.T):
+            refuse_doubtful_codes(column, data.missing, where + (names[index] if names else "y"))
+    what = f"{where}column {listed([repr(name) for name in data.targets])}" if names else where + "y"
+    chosen = choose_targets(data.y, task, what, data.targets)
+    data = replace(data, y=chosen.y, labels=chosen.labels, task=chosen.task, soft=chosen.soft)
+    return data.noting(*chosen.notes)
+
+
+def with_readings(data: Dataset, labels: Sequence[str] = ()) -> Dataset:
+    """Less the rows whose `y`, as it was read, is no reading. One of a model's `labels` is always a reading."""
+    assert data.y is not None
+    numbers = data.y.reshape(len(data), -1)
+    if numbers.dtype.kind in "UO":
+        texts = numbers.ravel().tolist()
+        known = {text: label_number(text) for text in set(texts)}
+        known = {text: number for text, number in known.items() if abs(number) < 1e20}
+        if not known:
+            return data
+        numbers = np.array([known.get(text, np.nan) for text in texts]).reshape(numbers.shape)
+    codes = is_missing(numbers, data.missing)
+    if labels and codes.any():
+        codes[match_labels(data.y, labels) >= 0] = False
+    skipped = codes.any(axis=1)
+    if not skipped.any():
+        return data
+    found = (
+        f"{' or '.join(data.targets) or 'y'} is {listed([f'{code:g}' for code in np.unique(numbers[codes])])}"
+    )
+    require(not skipped.all(), f"in every row {found}, which stands for no reading: see --missing")
+    note = f"skipped {counted(int(skipped.sum()), 'row')} where {found}, which stands for no reading (see --missing)"
+    return data.only(~skipped).noting(note)
 
 
 def as_inputs(values: ArrayLike, what: str) -> np.ndarray:

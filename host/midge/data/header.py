@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from midge.data.cells import DATE, MEASURE, MISSING, NUMBER, TEXT, kind_of, tidy
@@ -29,13 +30,14 @@ def find_layout(rows: list[list[str]]) -> Layout:
     widest = max(map(_extent, rows))
     rows = [[tidy(cell) for cell in row[:widest]] + [""] * (widest - len(row)) for row in rows]
     kinds = [_usual_kind(column) for column in zip(*rows[len(rows) // 2 :], strict=True)]
-    typed = [i for i, kind in enumerate(kinds) if kind in (NUMBER, MEASURE, DATE)]
-    filled = sum(kind != MISSING for kind in kinds)
-    is_data = [_is_data(row, kinds, typed, filled) for row in rows]
+    typed, filled = _typed(kinds), _filled(kinds)
     # A line of export details may look like data; three in a row are data.
-    first = next((i for i in range(len(rows)) if all(is_data[i : i + 3])), len(rows))
+    first = next(
+        (i for i in range(len(rows)) if all(_is_data(row, kinds) for row in rows[i : i + 3])), len(rows)
+    )
 
-    header = _best_header(rows, first if typed else min(first + 1, len(rows)), is_data, kinds, filled)
+    end = first if typed else first + 1
+    header = find_header(rows[:end], kinds, rows[end:])
     if header is None and first < len(rows) and _numbers_are_names(rows[first], rows[first + 1 :]):
         header = first
     if header is None:
@@ -65,7 +67,17 @@ def _usual_kind(cells: tuple[str, ...]) -> str:
     )
 
 
-def _is_data(row: list[str], kinds: list[str], typed: list[int], filled: int) -> bool:
+def _typed(kinds: list[str]) -> list[int]:
+    """The columns in which a name stands out from the values."""
+    return [i for i, kind in enumerate(kinds) if kind in (NUMBER, MEASURE, DATE)]
+
+
+def _filled(kinds: list[str]) -> int:
+    return len(kinds) - kinds.count(MISSING)
+
+
+def _is_data(row: list[str], kinds: list[str]) -> bool:
+    typed, filled = _typed(kinds), _filled(kinds)
     if not typed:
         return 2 * sum(map(bool, row)) > filled
     fitting = sum(kind_of(row[i]) == kinds[i] for i in typed)
@@ -85,17 +97,19 @@ def is_units(row: list[str]) -> bool:
     return 2 * units >= len(cells) and not any(kind_of(cell) in (NUMBER, DATE) for cell in cells)
 
 
-def _best_header(
-    rows: list[list[str]], end: int, is_data: list[bool], kinds: list[str], filled: int
-) -> int | None:
-    """The row above `end` with the most words that are not values of their columns; the lowest of equals."""
-    values = [
-        set(column) for column in zip(*(row for row in rows[end:] if row not in rows[:end]), strict=True)
-    ]
+def find_header(above: list[list[str]], kinds: list[str], below: Sequence[list[str]] = ()) -> int | None:
+    """Which row `above` the data has the most words that are no values of their columns; the lowest of equals.
+
+    Each row has a tidy cell for each of `kinds`, which says what that column of the data holds.
+    """
+    values = [set(column) for column in zip(*(row for row in below if row not in above), strict=True)]
     numeric = [i for i, kind in enumerate(kinds) if kind in (NUMBER, MEASURE)]
-    best, most = None, filled // 2 + 1
-    for index, row in enumerate(rows[:end]):
-        if best is not None and row == rows[best]:
+    is_data = [_is_data(row, kinds) for row in above]
+    best, most = None, _filled(kinds) // 2 + 1
+    for index, row in enumerate(above):
+        if is_units(row) and len(row) > 1 and len(set(row)) == 1:  # g,g,g
+            continue
+        if best is not None and row == above[best]:
             continue
         if 2 * sum(kind_of(row[i]) == kinds[i] for i in numeric) > len(numeric):
             continue

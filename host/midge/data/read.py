@@ -47,11 +47,13 @@ def read_training(
             recordings = read_recordings(source, columns=split_names(columns), rate=rate)
             return with_own_labels(source, windows(source, recordings, window))
         if source.suffix.lower() not in ARRAYS:
-            data = training_table(read_table(source), target, columns, task)
+            data = training_table(
+                read_table(source, encoding), target, columns, task, group, missing, bool(window)
+            )
         elif columns or target not in (None, "y"):
             raise MidgeError(f"{source} has no named columns: leave out --columns and --target")
         else:
-            data = training_arrays(source, task)
+            data = training_arrays(source, task, missing)
         if window is None:
             if rate:
                 raise MidgeError(f"--sample-rate needs recordings: add --window to read {source} as one")
@@ -98,12 +100,14 @@ def read_inputs(
             data = windows(source, read_recordings(source, columns=columns, rate=rate), window)
             return with_model_labels(data, labels) if need_targets else replace(data, labels=tuple(labels))
         if is_array:
-            data = matched_arrays(source, labels, need_targets, size)
+            data = matched_arrays(source, labels, need_targets, size, missing)
             data = replace(data, columns=tuple(columns), targets=tuple(targets))
             is_series = bool(window and need_targets and data.x.shape[1:] == (len(columns),))
         else:
-            table = read_table(source)
-            data = matched_table(table, columns, targets, labels, need_targets, skip_incomplete, size)
+            table = read_table(source, encoding)
+            data = matched_table(
+                table, columns, targets, labels, need_targets, skip_incomplete, size, categories, missing
+            )
         if is_series:
             return with_model_labels(windows(source, runs_as_takes(source, data, rate), window), labels)
         return replace(data, window=window, rate=rate)

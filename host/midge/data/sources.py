@@ -1,7 +1,7 @@
 """Rows of text cells, each with its line number, from a text file or a workbook."""
 
+import codecs
 import csv
-import locale
 import re
 import warnings
 from collections import Counter
@@ -17,23 +17,34 @@ from midge.errors import MidgeError, one_line, quoted
 Row = tuple[int, list[str]]
 
 SEPARATORS = "\t;|,"  # a tie goes to the earliest, since a comma may be a decimal mark
-_GARBLED = re.compile("[\xa1-\xff]{4,}")  # no Western word has such a run, but other scripts read as one
 SAMPLE_LINES = 100
 SAMPLE_CELLS = 20_000
 
 
-def read_text(path: Path) -> str:
-    """The file's text, with \\n for every kind of line end."""
-    from bs4.dammit import UnicodeDammit
-
+def read_text(path: Path, encoding: str | None = None, errors: str = "strict") -> str:
+    """The file's text, with \\n for every kind of line end. `errors` is as for `bytes.decode`."""
     limits.check_size(path, limits.MAX_TEXT_BYTES)
-    likely = ["utf-8", locale.getencoding(), "cp1252", "latin-1"]
-    text = UnicodeDammit(path.read_bytes(), user_encodings=likely).unicode_markup or ""
+    text = _decode(path, path.read_bytes(), encoding, errors)
     if "\r" in text:
         # \r\r\n is what a serial terminal, or Python's csv on Windows, makes of \r\n.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     limits.check_limit(path, text.count("\n"), limits.MAX_ROWS, "lines")
     return text
+
+
+def _decode(path: Path, content: bytes, encoding: str | None, errors: str) -> str:
+    declares_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding = encoding or ("UTF-16" if declares_utf16 else "UTF-8")
+    try:
+        return content.decode(encoding, errors).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise MidgeError(
+            f"{path} is not {encoding} text (see line {line}): save it as UTF-8, or name its encoding with "
+            "--encoding, such as cp1252 (Western Europe), cp1250, cp1251, gbk or shift_jis"
+        ) from error
+    except (LookupError, ValueError) as error:
+        raise MidgeError(f"--encoding {quoted(encoding)} is not a text encoding, such as cp1252") from error
 
 
 def split_lines(path: Path, text: str) -> list[str]:
@@ -69,14 +80,12 @@ def _score(lines: list[str], separator: str) -> tuple[int, int]:
     return sum(kind_of(cell) in (NUMBER, MEASURE) for row in rows if len(row) > 1 for cell in row), count
 
 
-def table_lines(path: Path) -> tuple[list[str], str]:
+def table_lines(path: Path, encoding: str | None) -> tuple[list[str], str]:
     """A text table's lines, and their separator."""
-    text = read_text(path)
+    text = read_text(path, encoding)
     if len(re.findall("[\0-\6]", text[:1000])) > 1 + text[:1000].count("\n") * 8:
-        raise MidgeError(f"{path} is not a table: save it as CSV or .xlsx")
-    if garbled := _GARBLED.search(text, 0, 100_000):
         raise MidgeError(
-            f"{path} is in another code page, and reads as {garbled[0][:20]!r}: save it as CSV UTF-8 or .xlsx"
+            f"{path} is not a table in {encoding or 'UTF-8'}: save it as CSV or .xlsx, or see --encoding"
         )
     lines = split_lines(path, text.rstrip("\n"))
     separator = choose_separator(lines)

@@ -57,12 +57,12 @@ def is_unnamed(name: str) -> bool:
     return re.fullmatch(r"column\d+", name) is not None
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, encoding: str | None = None) -> Table:
     if path.suffix.lower() in OTHER_SPREADSHEETS:
         raise MidgeError(f"cannot read {path.suffix} files such as {path}: save it as CSV or .xlsx")
     notes: list[str] = []
     is_workbook = path.suffix.lower() in WORKBOOKS
-    text, separator = ([], "") if is_workbook else sources.table_lines(path)
+    text, separator = ([], "") if is_workbook else sources.table_lines(path, encoding)
     source = sources.workbook_rows(path, notes) if is_workbook else sources.text_rows(path, text, separator)
     rows = _filled_rows(path, source)
     head = _head(rows)

@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from midge.data.categories import Category
 from midge.data.cells import DATE, MISSING, NUMBER, kind_of
 from midge.data.column import Column
 from midge.data.dataset import Dataset
+from midge.data.missing import GivenMissing
 from midge.data.roles import TARGET_NAMES, bookkeeping, words
 from midge.data.table import Table, is_unnamed, unnamed
 from midge.data.targets import CLASSIFICATION, REGRESSION, choose_targets, fold, match_labels
@@ -21,7 +23,15 @@ NO_LABEL = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NUL
 _FLAG_NAMES = frozenset({*TARGET_NAMES, "anomaly", "is anomaly", "fault", "outlier"})
 
 
-def training_table(table: Table, target: Names, columns: Names, task: str | None) -> Dataset:
+def training_table(
+    table: Table,
+    target: Names,
+    columns: Names,
+    task: str | None,
+    group: str | None = None,
+    missing: GivenMissing = None,
+    series: bool = False,
+) -> Dataset:
     inputs = _find_all(table, columns)
     targets = _find_all(table, target) or [_usual_target(table, inputs)]
     for column in set(inputs) & set(targets):
@@ -67,6 +77,8 @@ def matched_table(
     need_targets: bool,
     skip_incomplete: bool,
     size: int | None,
+    categories: Sequence[Category] = (),
+    missing: GivenMissing = None,
 ) -> Dataset:
     """The table's columns in a model's order."""
     inputs, outputs = _match(table, columns, targets, need_targets, size)
@@ -97,7 +109,13 @@ def matched_table(
 
 
 def labelled_table(
-    table: Table, target: Names, columns: Names, size: int | None
+    table: Table,
+    target: Names,
+    columns: Names,
+    size: int | None,
+    group: str | None = None,
+    missing: GivenMissing = None,
+    categories: Sequence[Category] = (),
 ) -> tuple[Dataset, np.ndarray | None]:
     """The inputs, and their labels if a column is named so. With `size`, `columns` and `target` are a model's."""
     named = [column for column in table.columns if words(column.name) in _FLAG_NAMES]

@@ -1,5 +1,6 @@
 """From the values to be predicted to a task, its labels and `y`."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from midge.data.cells import tidy
-from midge.errors import MidgeError
+from midge.errors import MidgeError, listed
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
 FEW_VALUES = 20
 MANY_VALUES = 50
 MAX_CLASSES = 1000
+
+_WORD = re.compile(r"[^\W\d_]{3}|^(?:ok|on|no|up|go)$", re.I)
 
 
 class Targets(NamedTuple):
@@ -20,6 +23,7 @@ class Targets(NamedTuple):
     y: np.ndarray
     labels: tuple[str, ...] = ()
     soft: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
 
 
 def fold(name: str) -> str:
@@ -36,7 +40,7 @@ def choose_targets(values: np.ndarray, task: str | None, what: str, names: Seque
         raise MidgeError(f"{what} holds text, but regression and several targets need numbers")
     if values.shape[1] > 1:
         if task != REGRESSION and _are_probabilities(values):
-            return _from_probabilities(values, names, what)
+            return _from_probabilities(values, task, names, what)
         if task == CLASSIFICATION:
             raise MidgeError(f"{what} has several columns, but its rows are not probabilities that sum to 1")
     elif is_text or (task or _guess_task(values[:, 0], what)) == CLASSIFICATION:
@@ -53,10 +57,14 @@ def match_labels(values: np.ndarray, labels: Sequence[str]) -> np.ndarray:
             )
         return values.argmax(axis=1)
     names, inverse = _distinct(values[:, 0])
-    index = {_spelt_as_number(label): i for i, label in enumerate(labels)}
-    index |= {fold(label): i for i, label in enumerate(labels)}
-    index |= {label: i for i, label in enumerate(labels)}
-    found = [index.get(name, index.get(fold(name), index.get(_spelt_as_number(name), -1))) for name in names]
+    index = {
+        _spelt_as_number(label): i for i, label in enumerate(labels) if not np.isnan(label_number(label))
+    }
+    for folded, places in _by_fold(labels).items():
+        if len(places) == 1 and _WORD.search(folded):
+            index[folded] = places[0]
+    exact = {label: i for i, label in enumerate(labels)}
+    found = [exact.get(name, index.get(fold(name), index.get(_spelt_as_number(name), -1))) for name in names]
     return np.array(found, np.int64)[inverse]
 
 
@@ -64,11 +72,16 @@ def number_label(value: float) -> str:
     return str(int(value)) if float(value).is_integer() and abs(value) < 2**63 else str(value)
 
 
-def _spelt_as_number(name: str) -> str:
+def label_number(label: str) -> float:
+    """NaN for a word."""
     try:
-        return number_label(float(name))
+        return float(label)
     except ValueError:
-        return name
+        return np.nan
+
+
+def _spelt_as_number(name: str) -> str:
+    return name if np.isnan(number := label_number(name)) else number_label(number)
 
 
 def _guess_task(values: np.ndarray, what: str) -> str:
@@ -110,19 +123,42 @@ def _label_order(label: str) -> tuple[int, str, str]:
     return (len(label) if label.isdecimal() else 2**31, fold(label), label)
 
 
+def distinct_labels(values: np.ndarray) -> tuple[tuple[str, ...], np.ndarray, tuple[str, ...]]:
+    """The labels in a column, each row's index among them, and notes on those that differ only in case."""
+    names, rows = _distinct(values)
+    counts = np.bincount(rows)
+    labels: list[str] = []
+    places, notes = np.empty(len(names), np.int64), []
+    for members in _by_fold(names).values():
+        spellings = [names[i] for i in members]
+        if len(members) > 1 and all(map(_is_plain_word, spellings)):
+            places[members] = len(labels)
+            labels.append(names[max(members, key=counts.__getitem__)])
+            notes.append(f"read {listed(spellings)} as one word, {labels[-1]}")
+        else:
+            places[members] = len(labels) + np.arange(len(members))
+            labels += spellings
+            if len(members) > 1 and len(spellings[0]) > 1:
+                notes.append(f"kept {listed(spellings)} apart: spell them alike if they mean the same")
+    return tuple(labels), places[rows], tuple(notes)
+
+
+def _by_fold(names: Sequence[str]) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        places.setdefault(fold(name), []).append(place)
+    return places
+
+
+def _is_plain_word(name: str) -> bool:
+    """Case means nothing in cat, Cat and CAT. It does in symbols: a and A, CM7 and Cm7, mPa and MPa."""
+    return bool(_WORD.search(name)) and name in (name.lower(), name.upper(), name.capitalize(), name.title())
+
+
 def _classes(values: np.ndarray, what: str) -> Targets:
-    names, y = _distinct(values)
-    # "Cat", "cat" and "CAT" are one class under the commonest spelling; "a" and "A" are two characters.
-    spellings: dict[str, list[int]] = {}
-    for i, name in enumerate(names):
-        spellings.setdefault(fold(name) if len(name) > 1 else name, []).append(i)
-    counts = np.bincount(y)
-    merged = np.empty(len(names), np.int64)
-    for label, members in enumerate(spellings.values()):
-        merged[members] = label
-    labels = tuple(names[max(members, key=lambda i: counts[i])] for members in spellings.values())
+    labels, y, notes = distinct_labels(values)
     _check_class_count(labels, what)
-    return Targets(CLASSIFICATION, merged[y], labels)
+    return Targets(CLASSIFICATION, y, labels, notes=notes)
 
 
 def _check_class_count(labels: Sequence[str], what: str) -> None:
@@ -138,9 +174,14 @@ def _are_probabilities(values: np.ndarray) -> bool:
     return bool(values.min() >= 0 and np.abs(values.sum(axis=1, dtype=np.float64) - 1).max() < 2e-3)
 
 
-def _from_probabilities(values: np.ndarray, names: Sequence[str], what: str) -> Targets:
+def _from_probabilities(values: np.ndarray, task: str | None, names: Sequence[str], what: str) -> Targets:
     labels = tuple(names) or tuple(str(i) for i in range(values.shape[1]))
     y = values.argmax(axis=1)
     one_hot = bool(np.all(values.max(axis=1) == 1))
+    if names and task is None and not one_hot:  # in an array, such rows are soft targets by convention
+        raise MidgeError(
+            f"{what} holds fractions that sum to 1, which could be amounts or the probabilities of classes: "
+            f"say which with --task {REGRESSION} or --task {CLASSIFICATION}"
+        )
     _check_class_count([labels[i] for i in np.unique(y)] if one_hot else labels, what)
     return Targets(CLASSIFICATION, y, labels, None if one_hot else values.astype(np.float32))
