@@ -10,7 +10,7 @@ from bs4 import BeautifulSoup
 import midge
 from midge.graph import Activation, Softmax
 from midge.model import make_model
-from midge.report import write_report
+from midge.report import report_page
 from quantiser.graphs import chain, dense
 
 HOSTILE = ("</script><b>x", "$\\frac{a$", "_日本語 & \"'")
@@ -35,7 +35,9 @@ def report(path, inputs, outputs, labels=(), **fields):
     y[:6] = (y[:6] + 1) % outputs if labels else y[:6]
     model = replace(make_model(graph, x, input_type="f", labels=labels, bits=16), **fields)
     losses = {"training": [1, 0.1, 0.01], "validation": []}
-    write_report(path, model, x, y, name=HOSTILE[0], losses=losses, snapshots=[(1, graph), (9, graph)])
+    path.write_bytes(
+        report_page(model, x, y, name=HOSTILE[0], losses=losses, snapshots=[(1, graph), (9, graph)])
+    )
     return BeautifulSoup(path.read_text("utf-8"), "html.parser")
 
 

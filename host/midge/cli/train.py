@@ -140,7 +140,12 @@ def _run(arguments: argparse.Namespace) -> None:
     if options.pop("anomaly", False):
         _refuse(set(options) - _SHARED - _FOR_ANOMALIES, "does not apply to --anomaly")
         midge.train_anomaly(**options)
-    else:
-        _refuse(set(options) & _FOR_ANOMALIES, "needs --anomaly")
-        midge.train(**options, progress=True)
-    print("Saved", " and ".join(options[name] for name in ("output", "report") if name in options))
+        print("Saved", arguments.output)
+        return
+    _refuse(set(options) & _FOR_ANOMALIES, "needs --anomaly")
+    result = midge.train(**options, progress=True)
+    print("Saved", " and ".join(map(str, result.saved)))
+    if result.history.interrupted:
+        if result.saved[0] != arguments.output:
+            print(f"Training did not finish, so {arguments.output} is as it was")
+        raise KeyboardInterrupt

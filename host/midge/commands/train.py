@@ -1,9 +1,9 @@
 """Train a network on data, and make a model of it."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,11 @@ from midge.data.missing import Missing
 from midge.data.tabular import Names
 from midge.data.targets import match_labels
 from midge.errors import counted, require
-from midge.graph import Graph, every_class
+from midge.files import REPORT, write_whole
+from midge.graph import Graph
 from midge.integer import INPUT_TYPES
 from midge.model import Model
-from midge.model.score import Score, float_outputs, score
+from midge.model.score import Score, device_score, float_outputs, float_score
 from midge.nn import sensor_trainer
 from midge.nn.activations import softmax
 from midge.nn.fitting import History
@@ -37,7 +38,7 @@ from midge.nn.wild_values import tame
 class Training:
     """A model, and how it came about. The scores are on the validation rows, or on all if there are none.
 
-    Unless `validation` is given, a model of recordings learns from those rows too, after it has been scored.
+    Unless `validation` is given, the model learns from those rows too, after it has been scored.
     """
 
     model: Model
@@ -48,6 +49,7 @@ class Training:
     device_score: Score
     fine_tuned: bool
     snapshots: list[tuple[int, Graph]]  # (epoch, float graph), kept for a report on one or two inputs
+    saved: tuple[File, ...] = ()  # the files written, which after Ctrl-C may be beside those asked for
 
 
 def train(
@@ -74,7 +76,8 @@ def train(
     """Train on a file, a folder, a Dataset or arrays `(x, y)`, and save the model to `output` if given.
 
     `options` are the fields of `midge.nn.Options`, such as `hidden`, `network`, `epochs` and `seed`.
-    `log` is told what was read, chosen and reached. After one epoch, Ctrl-C keeps the best model so far.
+    `log` is told what was read, chosen and reached. After one epoch, Ctrl-C returns the best model so far,
+    with `history.interrupted` set, and saves it without replacing a file.
     """
     chosen = Options(**options)
     require(bits in (None, 8, 16), f"--bits must be 8 or 16, not {bits!r}")
@@ -103,51 +106,106 @@ def train(
         run = announced(trainer)
     if len(tried) > 1:
         log(f"Kept network {tried.index(trainer) + 1} of {len(tried)}")
-    floats = trainer.graph(run.network)
-    model, fine_tuned = quantise_run(trainer, run, bits, fine_tune)
-    if output is not None:  # Now, so that no interruption from here on loses it.
-        model.save(output)
 
+    result = page = None
+    try:
+        for result, scored in _improving(trainer, run, bits, fine_tune, progress, log):  # noqa: B007
+            pass
+        assert result is not None
+        if report is not None and not run.history.interrupted:
+            page = _report(result, scored, Path(output or report).stem)
+        return _saved(result, output, report, page)
+    except KeyboardInterrupt:
+        if result is None:
+            raise
+        run.history.interrupted = True
+        return _saved(result, output, None, None)
+
+
+def _improving(
+    trainer: Trainer,
+    run: Run,
+    bits: int | None,
+    fine_tune: bool | None,
+    progress: bool,
+    log: Callable[[str], object],
+) -> Iterator[tuple[Training, Model]]:
+    """Each result that is worth saving if no better one follows, and the model that its scores describe."""
+    data, split, history = trainer.data, trainer.split, run.history
     assert data.y is not None
-    held_out = trainer.validation_rows
-    rows = held_out if len(held_out) else sample_rows(len(data))
-    x, y, classifier = data.x[rows], data.y[rows], bool(data.labels)
-    scores = (
-        score(every_class(floats(x)) if classifier else floats(x), y, classifier),
-        score(model.run(x).outputs, y, classifier),
-    )
+    windows = isinstance(trainer, sensor_trainer.SensorTrainer) and data.recordings and data.labels
+    idle = idle_labels(data) if windows else []
+    trigger = trigger_level(data, idle) if windows else None
+
+    def learn(rows: np.ndarray) -> Run | None:
+        """Changes the network in place, unless there is nothing to learn."""
+        if history.interrupted or len(rows) == len(trainer.training_rows):
+            return None
+        last = trainer.train_on(run, rows, progress)
+        history.interrupted = last.history.interrupted
+        return last
+
+    trainer.fit_probabilities(run)
+    keeps_out = trainer.options.validation is not None
+    if keeps_out:
+        learn(np.union1d(split.training, np.setdiff1d(split.tuning, split.validation)))
+    model, fine_tuned = quantise_run(trainer, run, bits, fine_tune)
+    model = replace(model, trigger=trigger)
+    rows = _judged_rows(data, split.validation)
+    scores = [judge(model, data.x[rows], data.y[rows]) for judge in (float_score, device_score)]
+    result = Training(model, data, np.sort(split.validation), history, *scores, fine_tuned, run.snapshots)
+    yield result, model
     for line in train_summary.after(trainer, run, model, *scores, fine_tuned):
         log(line)
-    validated = model
-    if isinstance(trainer, sensor_trainer.SensorTrainer) and data.recordings and data.labels:
-        if len(held_out) and chosen.validation is None and not run.history.interrupted:
-            with suppress(KeyboardInterrupt):  # There is a model already.
-                last = trainer.train_on_all(run, progress)
-                if not last.history.interrupted:
-                    model = quantise_run(trainer, last, bits, fine_tune)[0]
-                    log(f"Then ran {len(last.history.training):,} more epochs on all rows, those included")
-        idle = idle_labels(data)
-        model = replace(model, trigger=trigger_level(data, idle))
-        for line in train_summary.streaming(model, bool(idle)):
-            log(line)
-        if output is not None:
-            model.save(output)
-    if report is not None:
-        from midge.report import write_report
 
-        losses = {"training": run.history.training, "validation": run.history.validation}
-        name = Path(output or report).stem
-        write_report(
-            report,
-            validated,
-            x,
-            y,
-            name=name,
-            losses=losses,
-            snapshots=run.snapshots,
-            held_out=bool(len(held_out)),
-        )
-    return Training(model, data, held_out, run.history, *scores, fine_tuned, run.snapshots)
+    if not keeps_out and (last := learn(np.arange(len(data)))) and not history.interrupted:
+        final, fine_tuned = quantise_run(trainer, last, bits, fine_tune)
+        history.interrupted = last.history.interrupted
+        yield replace(result, model=replace(final, trigger=trigger), fine_tuned=fine_tuned), model
+        log(f"Then ran {counted(len(last.history.training), 'more epoch')} on all rows, those included")
+    for line in train_summary.streaming(model, bool(idle)) if windows else ():
+        log(line)
+
+
+def _judged_rows(data: Dataset, validation: np.ndarray) -> np.ndarray:
+    return validation if len(validation) else sample_rows(len(data))
+
+
+def _report(result: Training, scored: Model, name: str) -> bytes:
+    from midge.report import report_page
+
+    data, history = result.data, result.history
+    assert data.y is not None
+    rows = _judged_rows(data, result.validation_rows)
+    return report_page(
+        scored,
+        data.x[rows],
+        data.y[rows],
+        name=name,
+        losses={"training": history.training, "validation": history.validation},
+        snapshots=result.snapshots,
+        held_out=bool(len(result.validation_rows)),
+    )
+
+
+def _saved(result: Training, output: File | None, report: File | None, page: bytes | None) -> Training:
+    """The files are written last, so that nothing is replaced by a run that does not finish."""
+    saved = []
+    if output is not None:
+        saved.append(_unused(output) if result.history.interrupted else output)
+        result.model.save(saved[0])
+    if report is not None and page is not None:
+        write_whole(report, page, REPORT)
+        saved.append(report)
+    return replace(result, saved=tuple(saved))
+
+
+def _unused(file: File) -> File:
+    """`file`, or if that exists, a name beside it."""
+    path = Path(file)
+    marks = ("interrupted" + f"-{number}" * (number > 1) for number in count(1))
+    beside = (path.with_name(f"{path.stem}-{mark}{path.suffix}") for mark in marks)
+    return next(name for name in beside if not name.exists()) if path.exists() else file
 
 
 def _read(
@@ -197,6 +255,6 @@ def _taught(teacher: Model | File, data: Dataset) -> np.ndarray:
     size = np.prod(teacher.graph.input_shape)
     require(x[0].size == size, f"the teacher takes {size} values an input, but the data has {x[0].size}")
     answers = float_outputs(teacher, x) if teacher.floats else teacher.run(x).outputs
-    if answers.min() < 0 or np.abs(answers.sum(1) - 1).max() > 0.1:  # An imported model may give logits.
+    if not teacher.probabilities:
         answers = softmax(answers.T).T
     return answers[:, order]

@@ -1,7 +1,5 @@
 """From a trained network to a model, fine-tuning it where 8 bits would cost accuracy."""
 
-from contextlib import suppress
-
 import numpy as np
 
 from midge.graph import Graph, every_class
@@ -62,7 +60,7 @@ def quantise_run(trainer: Trainer, run: Run, bits: int | None, fine_tune: bool |
     may_gain = data.labels and (bits == 8 or not bits and model.bits == 16)
     if run.history.interrupted or not (may_gain if fine_tune is None else fine_tune):
         return model, False
-    with suppress(KeyboardInterrupt):  # There is a model already.
+    try:
         if fine_tune:
             return fine_tuned(model), True
         narrow = model if bits else quantised(floats, 8)
@@ -72,6 +70,8 @@ def quantise_run(trainer: Trainer, run: Run, bits: int | None, fine_tune: bool |
             # Unless 8 bits were asked for, they must now be about as good as the floats.
             if device_error(tuned) < (before if bits else tolerated):
                 return tuned, True
+    except KeyboardInterrupt:  # There is a model already.
+        run.history.interrupted = True
     return model, False
 
 

@@ -100,7 +100,7 @@ def features_line(front: Graph) -> str:
 
 def _held_out(trainer: Trainer) -> str:
     assert trainer.data.groups is not None
-    held, others = (trainer.data.groups[rows] for rows in (trainer.validation_rows, trainer.training_rows))
+    held, others = (trainer.data.groups[rows] for rows in (trainer.split.validation, trainer.training_rows))
     whole, ends = len(np.setdiff1d(held, others)), len(np.intersect1d(held, others))
     parts = [counted(whole, "whole take")] * bool(whole) + [f"the end of {counted(ends, 'take')}"] * bool(
         ends
@@ -113,7 +113,7 @@ def _no_better_than_a_constant(trainer: Trainer, result: Score) -> bool:
         weighted = trainer.options.class_weights is not None
         return not weighted and result.confusion.trace() <= result.confusion.sum(1).max()
     assert trainer.data.y is not None
-    y = trainer.data.y[trainer.validation_rows] if trainer.validation else trainer.data.y
+    y = trainer.data.y[trainer.split.validation] if trainer.validation else trainer.data.y
     return bool(np.all(result.rmse_by_target >= 0.99 * y.std(0, np.float64)))
 
 

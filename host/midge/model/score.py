@@ -1,6 +1,7 @@
 """How good a network's answers are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from midge.errors import MidgeError, require
 from midge.graph import every_class
 from midge.model.model import Model
 from midge.quantiser.encode import real_inputs
+
+_OUTPUTS_A_BATCH = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -19,22 +22,70 @@ class Score:
     confusion: np.ndarray | None = None  # rows counted by [true label, predicted label]
     rmse: float | None = None  # over all targets
     rmse_by_target: tuple[float, ...] = ()
-    clipped: int = 0  # rows with an input outside the trained range
+    clipped: int = 0  # rows on which an input, or a value inside the network, passed its range
+    constant: float | None = None  # the accuracy or RMSE of the best answer that ignores the inputs
+    constant_by_target: tuple[float, ...] = ()
+
+    @property
+    def found(self) -> list[tuple[int, int]]:
+        """For each label, how many of its rows were given it, and how many it has."""
+        if self.confusion is None:
+            return []
+        return list(zip(self.confusion.diagonal().tolist(), self.confusion.sum(1).tolist(), strict=True))
 
 
 def score(outputs: np.ndarray, y: np.ndarray, classifier: bool) -> Score:
     """Judge outputs, one row an input, against class indices or targets."""
-    if classifier:
-        labels = outputs.shape[1]
-        confusion = np.bincount(y * labels + outputs.argmax(1), minlength=labels**2).reshape(labels, labels)
-        return Score(len(y), float(confusion.trace() / len(y)), confusion)
-    y = y.reshape(len(y), -1)
+    return score_classes(outputs.argmax(1), y, outputs.shape[1]) if classifier else _score_numbers(outputs, y)
+
+
+def score_classes(given: np.ndarray, y: np.ndarray, labels: int) -> Score:
+    confusion = np.bincount(y * labels + given, minlength=labels**2).reshape(labels, labels)
+    right, commonest = confusion.trace(), confusion.sum(1).max()
+    return Score(len(y), float(right / len(y)), confusion, constant=float(commonest / len(y)))
+
+
+def _score_numbers(outputs: np.ndarray, y: np.ndarray) -> Score:
+    y = y.reshape(len(y), -1).astype(np.float64)
     require(
         y.shape == outputs.shape,
         f"the model has {outputs.shape[1]} outputs and no labels, but the data has {y.shape[1]} targets",
     )
-    squares = ((outputs.astype(np.float64) - y) ** 2).mean(0)
-    return Score(len(y), rmse=float(np.sqrt(squares.mean())), rmse_by_target=tuple(np.sqrt(squares).tolist()))
+    squares, variances = np.square(outputs - y).mean(0), y.var(0)
+    return Score(
+        len(y),
+        rmse=float(np.sqrt(squares.mean())),
+        rmse_by_target=tuple(np.sqrt(squares).tolist()),
+        constant=float(np.sqrt(variances.mean())),
+        constant_by_target=tuple(np.sqrt(variances).tolist()),
+    )
+
+
+def batches(model: Model, x: np.ndarray) -> list[np.ndarray]:
+    """The rows in parts whose outputs take little memory, however many classes there are."""
+    size = 1 + _OUTPUTS_A_BATCH // prod(model.graph.shapes[-1])
+    return np.split(x, range(size, len(x), size))
+
+
+def device_score(model: Model, x: np.ndarray, y: np.ndarray) -> Score:
+    """Judge a model in the device's arithmetic."""
+    answers, clipped = [], 0
+    for batch in batches(model, x):
+        result = model.run(batch)
+        answers.append(result.classes if model.labels else result.outputs)
+        clipped += int(result.clipped.sum())
+    return replace(_judged(model, answers, y), clipped=clipped)
+
+
+def float_score(model: Model, x: np.ndarray, y: np.ndarray) -> Score:
+    """Judge the float network that a model was made from."""
+    outputs = (float_outputs(model, batch) for batch in batches(model, x))
+    return _judged(model, [part.argmax(1) if model.labels else part for part in outputs], y)
+
+
+def _judged(model: Model, answers: list[np.ndarray], y: np.ndarray) -> Score:
+    joined = np.concatenate(answers)
+    return score_classes(joined, y, len(model.labels)) if model.labels else _score_numbers(joined, y)
 
 
 def float_outputs(model: Model, x: np.ndarray, batch: int = 256) -> np.ndarray:

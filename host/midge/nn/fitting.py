@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
+from math import prod
 
 import numpy as np
 
@@ -18,6 +20,25 @@ _AS_GOOD = (
     1.03  # A later epoch is kept if its loss is within this of the lowest: it has a lower rate behind it.
 )
 _DIVERGED = 100  # times the loss before training
+_VALUES_A_BATCH = 1 << 20  # of targets, when losses are worked out
+
+
+@dataclass(frozen=True)
+class ClassTargets:
+    """Stands in for `table[classes]`, which with many rows and classes would be far larger than the data."""
+
+    table: np.ndarray
+    classes: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "ClassTargets":
+        return ClassTargets(self.table, self.classes[rows])
+
+    def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray:
+        return self.table.take(self.classes, 0)
+
+    @property
+    def T(self) -> np.ndarray:
+        return self.__array__().T
 
 
 @dataclass(frozen=True)
@@ -25,7 +46,7 @@ class Examples:
     """Scaled inputs (one flat row each), their targets, and how much each counts."""
 
     x: np.ndarray
-    targets: np.ndarray
+    targets: np.ndarray | ClassTargets
     weights: np.ndarray | None = None
 
     def __len__(self) -> int:
@@ -68,8 +89,14 @@ class History:
         return sum(self.validation[-patience:]) > sum(self.validation[-2 * patience : -patience])
 
 
+def each_loss(network: Network, loss: Loss, examples: Examples) -> np.ndarray:
+    size = 1 + _VALUES_A_BATCH // prod(network.output_shape)
+    batches = (examples[start : start + size] for start in range(0, len(examples), size))
+    return np.concatenate([loss.values(network(batch.x).T, batch.targets.T) for batch in batches])
+
+
 def mean_loss(network: Network, loss: Loss, examples: Examples) -> float:
-    return float(np.average(loss.values(network(examples.x).T, examples.targets.T), weights=examples.weights))
+    return float(np.average(each_loss(network, loss, examples), weights=examples.weights))
 
 
 def fit(
@@ -92,6 +119,7 @@ def fit(
 
     optimiser = plan.optimiser(network, plan.weight_decay)
     batches = -(-len(training) // plan.batch_size)
+    at_once = 1 + _VALUES_A_BATCH // (plan.batch_size * prod(network.output_shape))
     progress, pace, last = 0.0, 1 / (plan.epochs * batches), plan.epochs
     warm_up = min(_WARM_UP / pace, _LONGEST_WARM_UP)
     history, lowest, best = History(), np.inf, network.state.copy()
@@ -99,17 +127,20 @@ def fit(
     try:
         with np.errstate(all="ignore"), shared(network, backpropagate, plan.batch_size, plan.threads) as step:
             for epoch in range(1, plan.epochs + 1):
-                order, outputs = random.permutation(len(training)), []
-                for batch in range(batches):
-                    rows = order[batch * len(order) // batches : (batch + 1) * len(order) // batches]
-                    outputs.append(step(rows))
-                    optimiser.step(
-                        plan.rate * min(1, (optimiser.steps + 1) / warm_up) * plan.schedule(progress)
-                    )
-                    progress += pace
-                losses = loss.values(np.hstack(outputs), training.targets[order].T)
+                order, losses = random.permutation(len(training)), []
+                ends = (np.arange(batches + 1) * len(order) // batches).tolist()
+                for first in range(0, batches, at_once):  # Losses cost least for many batches together.
+                    some, outputs = ends[first : first + at_once + 1], []
+                    for start, end in pairwise(some):
+                        outputs.append(step(order[start:end]))
+                        optimiser.step(
+                            plan.rate * min(1, (optimiser.steps + 1) / warm_up) * plan.schedule(progress)
+                        )
+                        progress += pace
+                    targets = training.targets[order[some[0] : some[-1]]]
+                    losses.append(loss.values(np.hstack(outputs), targets.T))
                 weights = None if training.weights is None else training.weights[order]
-                history.training.append(float(np.average(losses, weights=weights)))
+                history.training.append(float(np.average(np.concatenate(losses), weights=weights)))
                 if not (history.training[-1] < limit and np.isfinite(network.state).all()):
                     raise MidgeError(f"training diverged in epoch {epoch}: lower --rate from {plan.rate:g}")
                 if validation:

@@ -10,6 +10,8 @@ from midge.data import Dataset
 from midge.data.targets import match_labels
 from midge.errors import listed, require
 from midge.nn.activations import ReLU, Sigmoid, Softmax, Tanh, softmax
+from midge.nn.calibration import unsmoothing
+from midge.nn.fitting import ClassTargets
 from midge.nn.layer import Layer
 from midge.nn.losses import CrossEntropy, Distillation, KLDivergence, Loss, SquaredError
 from midge.nn.options import Options
@@ -23,9 +25,10 @@ _RANGES: dict[type, tuple[float, float]] = {Sigmoid: (0.1, 0.9), Tanh: (-0.8, 0.
 @dataclass(frozen=True)
 class Objective:
     loss: Loss
-    targets: np.ndarray  # one row an example
+    targets: np.ndarray | ClassTargets  # one row an example
     weights: np.ndarray | None = None
     head: graph.Op | None = None  # follows the trained layers at inference
+    unsmoothing: float = 1  # the factor on the logits that undoes label smoothing
 
 
 def output_count(data: Dataset) -> int:
@@ -64,19 +67,29 @@ def classification(data: Dataset, options: Options, outputs: int, taught: np.nda
     suits = outputs in (classes, output_count(data))
     require(suits, f"the network ends in {outputs} outputs, but there are {classes} classes")
     loss: Loss = CrossEntropy() if data.soft is None else KLDivergence()
-    targets = np.eye(classes, dtype=np.float32)[data.y] if data.soft is None else data.soft
     smoothing = options.label_smoothing
     if smoothing is None:
         smoothing = SMOOTHING if classes > 2 and data.soft is None and taught is None else 0
-    targets = (targets * (1 - smoothing) + smoothing / classes)[:, -outputs:]
+    targets, factor = true_probabilities(data, outputs, smoothing), unsmoothing(smoothing, classes)
     weights = _example_weights(data, options.class_weights)
     if options.loss == "squared":
         require(taught is None, "a teacher needs --loss cross-entropy")
-        return Objective(SquaredError(), targets, weights)
+        return Objective(SquaredError(), targets, weights, unsmoothing=factor)
     if taught is not None:
         softened = softmax(np.log(taught.T.clip(1e-30)) / options.temperature).T.astype(np.float32)
-        loss, targets = Distillation(options.temperature), np.hstack([targets, softened[:, -outputs:]])
-    return Objective(loss, targets, weights, probability_layer(outputs).op())
+        loss, targets = (
+            Distillation(options.temperature),
+            np.hstack([np.asarray(targets), softened[:, -outputs:]]),
+        )
+    return Objective(loss, targets, weights, probability_layer(outputs).op(), factor)
+
+
+def true_probabilities(data: Dataset, outputs: int, smoothing: float = 0) -> np.ndarray | ClassTargets:
+    assert data.y is not None
+    classes = len(data.labels)
+    sure = np.eye(classes, dtype=np.float32) if data.soft is None else data.soft
+    smoothed = (sure * (1 - smoothing) + smoothing / classes)[:, -outputs:]
+    return ClassTargets(smoothed, data.y) if data.soft is None else smoothed
 
 
 def probability_layer(outputs: int) -> Layer:

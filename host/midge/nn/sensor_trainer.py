@@ -1,7 +1,6 @@
 """Trains on windows of recordings, behind features, with fresh windows for every epoch."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -87,14 +86,10 @@ class SensorTrainer(Trainer):
                 drawn = self.augmenter.draw(rows, self.variation, self.random)
                 training.x[rows] = scaled(self._inputs(drawn), self.scaling)
 
-    def train_on_all(self, run: Run, progress: bool) -> Run:
-        """Go on for half as long, with the held-out rows too. They may hold the only take of its kind."""
-        self.training_rows, self.validation_rows = np.arange(len(self.data)), np.arange(0)
-        self.training, self.validation = self._examples(self._inputs(self.data.x))
+    def _use(self, rows: np.ndarray) -> None:
+        super()._use(rows)
         self.augmenter = self._augmenter()
         self._refresh(self.training)
-        plan = replace(run.plan, epochs=-(-len(run.history.training) // 2), patience=0)
-        return self._fitted(Run(run.network, plan), progress, snapshots=False)
 
     def calibration(self) -> tuple[np.ndarray, np.ndarray]:
         """Two level windows widen the inputs' range, since the next gesture may be the strongest yet."""
@@ -113,7 +108,7 @@ class _Attempt:
     run: Run
 
     def __post_init__(self) -> None:
-        data, trained, held = self.trainer.data, self.trainer.training_rows, self.trainer.validation_rows
+        data, trained, held = self.trainer.data, self.trainer.training_rows, self.trainer.tuning_rows
         assert data.y is not None
         y, judged = data.y, held if len(held) else trained
         answers = every_class(self.trainer.graph(self.run.network)(data.x, self.trainer.rows_a_draw))
@@ -157,7 +152,7 @@ def train_on_windows(
         return trainer, run
     if trainer.augmenter is None:  # Designs with the same features would now be the same.
         others = [design for design in others if design.front.shapes != first.front.shapes]
-    with suppress(KeyboardInterrupt):
+    try:
         best = _Attempt(trainer, run)
         for design in others:
             if best.recall >= _SURE and best.sureness >= _UNSURE:
@@ -169,4 +164,6 @@ def train_on_windows(
                 break
             if attempt.beats(best):
                 best, trainer, run = attempt, rival, attempt.run
+    except KeyboardInterrupt:
+        run.history.interrupted = True
     return trainer, run

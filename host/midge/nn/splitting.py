@@ -1,33 +1,81 @@
-"""Chooses the rows that training does not see."""
+"""Chooses the rows that training does not see, so that they stand for later data.
+
+Rows that may resemble each other form a unit, which stays on one side: a subject, a recording, or a run of one
+label. A copy goes where its original does. Each class gives its last units, since later data comes after them.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from midge.data import Dataset
+from midge.nn.copies import by_class, originals
 
-SHARE = 0.1
+SHARE, LARGEST_SHARE = 0.1, 1 / 3
 FOLDS = 5
 FEWEST_ROWS = 50  # Below this every row is needed for learning, as in a truth table.
+_WANTED_ROWS = 100  # independent ones to score on: the share grows to get them
 _FEWEST_WINDOWS = 5  # of a label, for it to spare one
 _FEWEST_FILES = 5  # of a label, for it to spare whole files
+_SORTED_STRETCHES, _TUNING_STRETCHES = 10, 5
+_VALUES_JUDGED = 1 << 19
 
 
-def validation_rows(data: Dataset, share: float | None, random: np.random.Generator) -> np.ndarray:
-    """About `share` of each class, in order. Every class keeps rows to train on."""
-    assert data.y is not None
+@dataclass(frozen=True)
+class Split:
+    """Indices into a dataset. Recordings are too few to spare twice, so their `tuning` is their `validation`."""
+
+    training: np.ndarray
+    tuning: np.ndarray  # They choose the epoch and the recipe, so a score on them would flatter.
+    validation: np.ndarray  # They give the score.
+    originals: np.ndarray  # for each row of the dataset, the one that it is a copy of, or else itself
+    is_sorted: bool = False  # by a column, so the rows are not in time order
+
+
+def split(data: Dataset, share: float | None, random: np.random.Generator) -> Split:
+    """About `share` of each class validates. Every class keeps rows to train on."""
+    rows, sources = _in_time(data), _originals(data)
+    distinct = rows[sources[rows] == rows]
+    is_sorted = _is_sorted(data, distinct)
     if share is None:
-        share = SHARE if len(data) >= FEWEST_ROWS or data.recordings else 0
-    classes = data.y if data.labels else np.zeros(len(data), np.int64)
-    chosen = [np.empty(0, np.int64)]
-    order = np.argsort(classes, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(classes[order])) + 1):
-        count = min(round(share * len(rows)), len(rows) - 1)
-        if data.recordings and share:  # Two windows may overlap the first one that is held out.
-            count = min(max(count, len(rows) >= _FEWEST_WINDOWS), max(len(rows) - 3, 0))
-        if count and data.groups is None:
-            chosen.append(random.permutation(rows)[:count])
-        elif count:
-            chosen.append(rows[_whole_recordings(recordings_of(data, rows), count, random)])
-    return np.sort(np.concatenate(chosen))
+        share = _usual_share(data, distinct, is_sorted)
+
+    def held_out(pool: np.ndarray, share: float, stretches: int) -> np.ndarray:
+        chosen = _last_units(data, pool[sources[pool] == pool], share, stretches, not is_sorted, random)
+        return pool[np.isin(sources[pool], chosen)]
+
+    def without(pool: np.ndarray, held: np.ndarray) -> np.ndarray:
+        return pool[np.isin(pool, training_rows(data, held)) & ~np.isin(sources[pool], sources[held])]
+
+    if _has_subjects(data):
+        validation = _whole_subjects(data, rows, share, random)
+    else:
+        validation = held_out(rows, share, _SORTED_STRETCHES if is_sorted else 0)
+    rest, tuning = without(rows, validation), validation
+    if len(validation) and not data.recordings:
+        # Not from an end: a model that cannot extrapolate would be stopped before it had learnt the rest.
+        tuning = _whole_subjects(data, rest, SHARE, random) if _has_subjects(data) else rest[:0]
+        tuning = tuning if len(tuning) else held_out(rest, SHARE, _TUNING_STRETCHES)
+        rest = without(rest, tuning)
+    return Split(np.sort(rest), tuning, validation, sources, is_sorted)
+
+
+def folds(data: Dataset, random: np.random.Generator) -> np.ndarray:
+    """Each row's part in a cross-validation: by subject, by recording, or else by stretch of time."""
+    if _has_subjects(data):
+        names, subjects = np.unique(np.asarray(data.subjects), return_inverse=True)
+        return random.permutation(len(names))[subjects] % FOLDS
+    rows, sources = _in_time(data), _originals(data)
+    distinct = rows[sources[rows] == rows]
+    stretches = FOLDS * (_SORTED_STRETCHES if _is_sorted(data, distinct) else 1)
+    found = np.empty(len(data), np.int64)
+    for own in (distinct[places] for places in by_class(_classes(data)[distinct])):
+        units = (
+            0 * own if data.groups is None else np.unique(recordings_of(data, own), return_inverse=True)[1]
+        )
+        parts = units if units.max() + 1 >= FOLDS else np.arange(len(own)) * stretches // len(own)
+        found[own] = (parts + own[0]) % FOLDS  # Labels of one row each must not all share a part.
+    return found[sources]
 
 
 def training_rows(data: Dataset, held_out: np.ndarray) -> np.ndarray:
@@ -42,21 +90,6 @@ def training_rows(data: Dataset, held_out: np.ndarray) -> np.ndarray:
     return np.flatnonzero(usable)
 
 
-def folds(data: Dataset, random: np.random.Generator) -> np.ndarray:
-    """Each row's part in a cross-validation: by recording where there are enough, or else by stretch of time."""
-    if data.groups is None and not is_log(data.x):
-        return random.permutation(len(data)) % FOLDS
-    found = np.empty(len(data), np.int64)
-    classes = data.y if data.labels and data.y is not None else np.zeros(len(data))
-    for rows in (np.flatnonzero(classes == label) for label in np.unique(classes)):
-        units = (
-            0 * rows if data.groups is None else np.unique(recordings_of(data, rows), return_inverse=True)[1]
-        )
-        parts = units if units.max() + 1 >= FOLDS else np.arange(len(rows)) * FOLDS // len(rows)
-        found[rows] = (parts + rows[0]) % FOLDS  # Labels of one row each must not all share a part.
-    return found
-
-
 def recordings_of(data: Dataset, rows: np.ndarray) -> np.ndarray:
     """A number for each row's file or, with few files, its take. One file is one person or one sitting."""
     assert data.groups is not None
@@ -67,18 +100,125 @@ def recordings_of(data: Dataset, rows: np.ndarray) -> np.ndarray:
     return files if files.max() + 1 >= _FEWEST_FILES else takes
 
 
-def _whole_recordings(groups: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    """Windows of one recording resemble each other, so on both sides they would flatter the model."""
-    names, sizes = np.unique(groups, return_counts=True)
-    order = random.permutation(len(names))
-    order = order[sizes[order] <= max(2 * count, len(groups) // 3)][: len(names) - 1]
-    if not len(order):  # Too few recordings to spare one: take the end of the last.
-        return np.arange(len(groups)) >= len(groups) - count
-    enough = np.abs(np.cumsum(sizes[order]) - count).argmin() + 1
-    return np.isin(groups, names[order[:enough]])
+def independent_share(values: np.ndarray, classes: np.ndarray | None = None) -> float:
+    """What a row in time order is worth, from 0 to 1, where it resembles the one before it in its class.
+
+    This is (1 - r) / (1 + r), with r the autocorrelation of the column that has the most.
+    """
+    values = values.reshape(len(values), -1)
+    steps, sums = np.zeros((2, values.shape[1]))
+    for rows in by_class(np.zeros(len(values)) if classes is None else classes):
+        centred = values[rows] - values[rows].mean(0, np.float64)
+        steps += np.square(centred[1:] - centred[:-1]).sum(0)
+        sums += np.square(centred[1:] + centred[:-1]).sum(0)
+    return float((steps[sums > 0] / sums[sums > 0]).min(initial=1))
 
 
-def is_log(x: np.ndarray) -> bool:
-    """Whether each row is nearly a copy of the one before, so that validation rewards learning by heart."""
-    rows = x[:10_000].reshape(min(len(x), 10_000), -1).astype(np.float64)
-    return bool(np.all(np.diff(rows, axis=0).var(0) <= 0.2 * rows.var(0)))
+def _usual_share(data: Dataset, rows: np.ndarray, is_sorted: bool) -> float:
+    if data.recordings:
+        return SHARE
+    if len(rows) < FEWEST_ROWS:
+        return 0
+    worth = float(len(rows))
+    if _has_subjects(data):
+        worth = len(np.unique(np.asarray(data.subjects)))
+    elif not is_sorted:
+        worth *= independent_share(_columns(data, rows), _classes(data)[rows])
+    return float(np.clip(_WANTED_ROWS / max(worth, 1), SHARE, LARGEST_SHARE))
+
+
+def _last_units(
+    data: Dataset, rows: np.ndarray, share: float, stretches: int, runs: bool, random: np.random.Generator
+) -> np.ndarray:
+    """`share` of each class among `rows`, which are in time order: its end, or so many stretches inside it."""
+    classes, chosen = _classes(data)[rows], [rows[:0]]
+    run_of = np.cumsum(np.diff(classes, prepend=0) != 0) if runs else np.arange(len(rows))
+    for places in by_class(classes):
+        own = rows[places]
+        count = min(round(share * len(own)), len(own) - 1)
+        if data.recordings and share:  # Two windows may overlap the first one that is held out.
+            count = min(max(count, len(own) >= _FEWEST_WINDOWS), max(len(own) - 3, 0))
+        if count < 1:
+            continue
+        units = run_of[places] if data.groups is None else recordings_of(data, own)
+        turn = (np.arange(len(own)) + 0.5) / len(own)
+        turn = abs(turn * stretches % 1 - 0.5) if stretches else -turn
+        names, first, sizes = np.unique(units, return_index=True, return_counts=True)
+        order = np.argsort(turn[first], kind="stable")
+        if data.recordings and len({data.recordings.takes[take].source for take in _takes(data, own)}) > 1:
+            order = random.permutation(len(names))  # The names of files need not sort by time.
+        # A unit that is much of its class may be the only one of its kind.
+        largest = max(min(2 * count, len(own) // 2), len(own) // 3, count)
+        order = order[sizes[order] <= largest][: len(names) - 1]
+        if 2 * sizes[order].sum() >= count:
+            enough = np.abs(np.cumsum(sizes[order]) - count).argmin() + 1
+            chosen.append(own[np.isin(units, names[order[:enough]])])
+        else:
+            chosen.append(own[np.argsort(turn, kind="stable")[:count]])
+    return np.concatenate(chosen)
+
+
+def _whole_subjects(data: Dataset, rows: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
+    """Subjects drawn until each class has about `share` held out, but never a class's last subject."""
+    subjects = np.unique(np.asarray(data.subjects)[rows], return_inverse=True)[1]
+    classes = _classes(data)[rows]
+    sizes, held, chosen = np.bincount(classes), np.zeros(classes.max() + 1), [rows[:0]]
+    members = by_class(subjects)
+    for subject in random.permutation(len(members)):
+        own = np.bincount(classes[members[subject]], minlength=len(sizes))
+        has = own > 0
+        brings_a_class = share and (held[has] == 0).any()
+        comes_nearer = abs(held + own - share * sizes).sum() < abs(held - share * sizes).sum()
+        if (brings_a_class or comes_nearer) and (held + own < sizes)[has].all():
+            held += own
+            chosen.append(rows[members[subject]])
+    return np.concatenate(chosen)
+
+
+def _originals(data: Dataset) -> np.ndarray:
+    """The earliest row that each is a copy of. A window counts only if most of its take is from other takes."""
+    if data.times is None:
+        found = originals(data.x, _classes(data))
+    else:
+        rows, found = _in_time(data), np.empty(len(data), np.int64)
+        found[rows] = rows[originals(data.x[rows], _classes(data)[rows])]
+    if data.groups is None:
+        return found
+    elsewhere = data.groups[found] != data.groups
+    copied = 2 * np.bincount(data.groups, elsewhere) > np.bincount(data.groups)
+    return np.where(elsewhere & copied[data.groups], found, np.arange(len(data)))
+
+
+def _is_sorted(data: Dataset, rows: np.ndarray) -> bool:
+    """Whether each class is sorted by a column. Its end is then an extreme, not what comes next."""
+    if data.times is not None or data.groups is not None or _has_subjects(data):
+        return False
+    values, classes = _columns(data, rows), _classes(data)[rows]
+    rises, falls = np.zeros((2, values.shape[1]), np.int64)
+    for places in by_class(classes):
+        rises += (values[places[1:]] > values[places[:-1]]).sum(0)
+        falls += (values[places[1:]] < values[places[:-1]]).sum(0)
+    # A flag or a setting that changes a few times does so in a log too.
+    return bool(((np.minimum(rises, falls) == 0) & (rises + falls >= _SORTED_STRETCHES)).any())
+
+
+def _columns(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """The inputs, and a regression's targets. Of a picture or a window, the first values stand for the rest."""
+    x = data.x.reshape(len(data), -1)[rows, : max(64, _VALUES_JUDGED // len(rows))]
+    return x if data.labels or data.y is None else np.hstack([x, data.y[rows]])
+
+
+def _in_time(data: Dataset) -> np.ndarray:
+    return np.arange(len(data)) if data.times is None else np.argsort(data.times, kind="stable")
+
+
+def _classes(data: Dataset) -> np.ndarray:
+    return data.y if data.labels and data.y is not None else np.zeros(len(data), np.int64)
+
+
+def _has_subjects(data: Dataset) -> bool:
+    return data.subjects is not None and bool(np.ptp(data.subjects))
+
+
+def _takes(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    return np.unique(np.asarray(data.groups)[rows])

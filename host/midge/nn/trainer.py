@@ -9,11 +9,12 @@ from tqdm import tqdm
 
 from midge.data import Dataset
 from midge.errors import require
-from midge.graph import Graph, Shape, every_class
+from midge.graph import Graph, Shape
 from midge.nn import objective
 from midge.nn.activations import Sigmoid, Softmax
+from midge.nn.calibration import best_factor, logits_of, sharpened, spread
 from midge.nn.containers import Sequential
-from midge.nn.fitting import Examples, History, Plan, fit, mean_loss
+from midge.nn.fitting import Examples, History, Plan, each_loss, fit, mean_loss
 from midge.nn.initialisation import initialise
 from midge.nn.layer import Layer
 from midge.nn.network import Network
@@ -23,12 +24,12 @@ from midge.nn.recipes import Recipe, is_narrow, recipes
 from midge.nn.regularisers import Dropout
 from midge.nn.rounding import rounding
 from midge.nn.scaling import input_scaling, is_sparse, scaled, without_outliers
-from midge.nn.splitting import is_log, training_rows, validation_rows
+from midge.nn.splitting import independent_share, split
 
 _STARTS, _TRIAL_STEPS, _TRIAL_ROWS = 16, 100, 256
 _SNAPSHOTS = 40
 _CHECKPOINTS = 8  # of fine-tuning
-_LOG_MARGIN = 0.03  # of accuracy: what learning a log by heart may gain in validation alone
+_CALIBRATION_ROWS, _SPREAD_ROWS = 5_000, 256
 
 
 @dataclass
@@ -51,8 +52,9 @@ class Trainer:
         self.shape, self.layers = self._architecture()
         self.objective = self._choose_objective(taught)
 
-        self.validation_rows = validation_rows(data, options.validation, self.random)
-        self.training_rows = training_rows(data, self.validation_rows)
+        self.split = split(data, options.validation, self.random)
+        self.training_rows, self.tuning_rows = self.split.training, self.split.tuning
+        self.sharpness = 1.0  # the factor on a classifier's logits
         x = self._inputs(data.x)
         self.scaling = input_scaling(x, self.shape[2])
         self.training, self.validation = self._examples(x)
@@ -70,7 +72,7 @@ class Trainer:
 
     def _examples(self, x: np.ndarray) -> list[Examples]:
         examples = Examples(x, self.objective.targets, self.objective.weights)
-        parts = examples[self.training_rows], examples[self.validation_rows]
+        parts = examples[self.training_rows], examples[self.tuning_rows]
         return [replace(part, x=scaled(part.x, self.scaling)) for part in parts]
 
     def _choose_objective(self, taught: np.ndarray | None) -> objective.Objective:
@@ -91,7 +93,8 @@ class Trainer:
 
     def graph(self, network: Network) -> Graph:
         """The network from raw inputs to answers."""
-        return network.graph(self.scaling, self.objective.head)
+        graph = network.graph(self.scaling, self.objective.head)
+        return graph if self.sharpness == 1 else sharpened(graph, self.sharpness)
 
     def calibration(self) -> tuple[np.ndarray, np.ndarray]:
         """The raw inputs that set a model's ranges, and their targets."""
@@ -114,6 +117,37 @@ class Trainer:
             if self._clearly_better(run.network, best.network):
                 best = run
         return best
+
+    def fit_probabilities(self, run: Run) -> None:
+        """Make a classifier as sure as it is right, on the rows that it has not learnt."""
+        if not self.data.labels:
+            return
+        self.sharpness, factor = 1, self.objective.unsmoothing
+        rows = np.union1d(self.split.tuning, self.split.validation)
+        if len(rows := rows[:: 1 + len(rows) // _CALIBRATION_ROWS]):
+            logits, weights = self._logits(run, rows), self.objective.weights
+            truth = objective.true_probabilities(self.data, len(logits))[rows].T
+            factor = best_factor(logits, truth, None if weights is None else weights[rows], factor)
+        self.sharpness = factor
+
+    def train_on(self, run: Run, rows: np.ndarray, progress: bool) -> Run:
+        """Go on with more rows, for longer the more are new. They may be the latest, or alone of their kind."""
+        known = self.training_rows[:: 1 + len(self.training_rows) // _SPREAD_ROWS]
+        before = spread(self._logits(run, known)) if self.data.labels else 0
+        length = 0.5 if self.data.recordings else len(rows) / len(self.training_rows) - 1
+        self._use(rows)
+        plan = replace(run.plan, epochs=int(np.ceil(min(length, 1) * run.history.kept)), patience=0)
+        last = self._fitted(Run(run.network, plan), progress, snapshots=False)
+        if before:  # No row is left to show that it has earned any more confidence.
+            self.sharpness *= before / (spread(self._logits(last, known)) or before)
+        return last
+
+    def _use(self, rows: np.ndarray) -> None:
+        self.training_rows, self.tuning_rows = rows, rows[:0]
+        self.training, self.validation = self._examples(self._inputs(self.data.x))
+
+    def _logits(self, run: Run, rows: np.ndarray) -> np.ndarray:
+        return logits_of(self.graph(run.network))(self.data.x[rows], 64).T
 
     def _recipes(self) -> list[Recipe]:
         return recipes(
@@ -167,7 +201,8 @@ class Trainer:
                 graphs.append(self.graph(run.network))
 
         with rounding(run.network):
-            fit(run.network, self.objective.loss, training, None, plan, self.random, on_epoch)
+            history = fit(run.network, self.objective.loss, training, None, plan, self.random, on_epoch)
+        run.history.interrupted |= history.interrupted
         return graphs
 
     def _start(self, recipe: Recipe) -> Network:
@@ -190,15 +225,7 @@ class Trainer:
 
     def _clearly_better(self, network: Network, other: Network) -> bool:
         """Whether its validation loss is lower by more than chance explains."""
-        rows, loss = self.validation, self.objective.loss
-        ours, theirs = (loss.values(each(rows.x).T, rows.targets.T) for each in (network, other))
+        rows = self.validation
+        ours, theirs = (each_loss(each, self.objective.loss, rows) for each in (network, other))
         gains = (theirs - ours) * (1 if rows.weights is None else rows.weights)
-        if gains.mean() <= gains.std() / len(gains) ** 0.5:
-            return False
-        if not (self.data.labels and is_log(self.data.x)):
-            return True
-        assert self.data.y is not None
-        x, y = self.data.x[self.validation_rows], self.data.y[self.validation_rows]
-        ours, theirs = (every_class(self.graph(each)(x)).argmax(1) == y for each in (network, other))
-        weights = rows.weights
-        return bool(np.average(ours, weights=weights) - np.average(theirs, weights=weights) > _LOG_MARGIN)
+        return bool(gains.mean() * (len(gains) * independent_share(gains)) ** 0.5 > gains.std())

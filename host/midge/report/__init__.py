@@ -1,5 +1,5 @@
 """One self-contained HTML page about a trained model."""
 
-from midge.report.page import write_report
+from midge.report.page import report_page
 
-__all__ = ["write_report"]
+__all__ = ["report_page"]

@@ -1,11 +1,9 @@
-import os
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from math import prod
 
 import numpy as np
 
-from midge.files import write_whole
 from midge.graph import Graph
 from midge.model import Model
 from midge.model.score import Score, float_outputs, score, target_names
@@ -16,8 +14,7 @@ from midge.report.markup import Html, join, section, table, tag
 from midge.report.sizes import size_sections
 
 
-def write_report(
-    path: str | os.PathLike[str],
+def report_page(
     model: Model,
     x: np.ndarray,
     y: np.ndarray,
@@ -26,8 +23,8 @@ def write_report(
     losses: Mapping[str, Sequence[float]] | None = None,
     snapshots: Sequence[tuple[int, Graph]] = (),
     held_out: bool = True,
-) -> None:
-    """Write the page for a model, judged on inputs `x` with class indices or targets `y`.
+) -> bytes:
+    """The page for a model, judged on inputs `x` with class indices or targets `y`.
 
     `losses` has a named curve of one value an epoch. `snapshots` are (epoch, float graph) for the slider.
     """
@@ -53,7 +50,7 @@ def write_report(
             sections.append(section("Float against quantised", _comparison(model, x, y, outputs, judged)))
     sections += size_sections(model)
     page = _page(name, _summary(model, judged, held_out), sections)
-    write_whole(path, page.encode("utf-8", "replace"))
+    return page.encode("utf-8", "replace")
 
 
 def _summary(model: Model, judged: Score, held_out: bool) -> Html:
