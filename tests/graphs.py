@@ -23,6 +23,7 @@ class Builder:
 
     def __init__(self, rng, rows):
         self.rng = rng
+        self.flags = rng.spawn(1)[0]
         self.nodes = []
         kind = self.pick("vector", "vector", "series", "image", "image")
         if kind == "vector":
@@ -120,7 +121,11 @@ class Builder:
         room = LIMIT - 1 - np.broadcast_to(reach, entries)
         bias = -np.quantile(sums, self.pick(0, 0.3, 0.5), axis=0).astype(int)
         bias = np.where(self.rng.random(entries) < 0.05, room * self.pick(-1, 1), bias).clip(-room, room)
-        return Rescale(bias, shift, multiplier, fraction, low, high)
+        # An end that every sample passes would hide all the others, so it seldom flags.
+        steps = ((sums + bias >> shift) * multiplier >> fraction).reshape(len(self.x), -1)
+        passed = (steps < 0).any(1).all(), (steps > high - low).any(1).all()
+        flags = [bool(self.flags.random() < (0.05 if always else 0.7)) for always in passed]
+        return Rescale(bias, shift, multiplier, fraction, low, high, *flags)
 
     def filter(self, kind, window, shape):
         top = self.tops[-1]

@@ -7,20 +7,27 @@ from umidge.binding import Inlet, zeros
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Callable
+    from typing import Any, Callable
 
 
 class Model:
     """`predict(x)` and `classify(x)` are attributes, since a method around them would double a small call."""
 
+    def _refuse(self, value: object) -> None:
+        raise AttributeError("store into it; it cannot be replaced")
+
+    # MicroPython reads an instance's own attribute before its class's property, so these slow no read.
+    input: "Any" = property(None, _refuse)
+    scores: "Any" = input
+
     def __init__(
         self, bind: "Callable", program: "Callable", inlet: Inlet, labels: tuple, scales: array, arrays: tuple
     ) -> None:
         self._status = bytearray(1)
-        self.input = inlet.values
+        object.__setattr__(self, "input", inlet.values)
         self.labels = labels
         self.scales = scales
-        self.scores = zeros("i", len(scales))
+        object.__setattr__(self, "scores", zeros("i", len(scales)))
         outputs = zeros("f", len(scales))
         arrays = (self.scores, self._status) + arrays
         self.predict = bind(program, (inlet,), (outputs,), (b"\1",) + arrays, inlet.fill, _refuse, outputs)
@@ -31,13 +38,8 @@ class Model:
 
     @property
     def clipped(self) -> bool:
-        """Whether the last input lay outside the range that the model was trained on."""
+        """Whether the last input, or a value inside the network, lay outside its trained range."""
         return self._status[0] & 1 == 1
-
-    def __setattr__(self, name: str, value: object) -> None:
-        if name in ("input", "scores") and hasattr(self, name):
-            raise AttributeError("store into model.%s; it cannot be replaced" % name)
-        object.__setattr__(self, name, value)
 
 
 def _refuse() -> None:

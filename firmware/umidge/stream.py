@@ -8,7 +8,7 @@ from array import array
 
 from umidge.binding import Inlet, zeros
 from umidge.kernels.ring import CAPACITY, HEAD, KEPT, LOST, TAIL, WATCHED
-from umidge.model import _refuse
+from umidge.model import Model, _refuse
 from umidge.pusher import Pusher
 
 TYPE_CHECKING = False
@@ -18,6 +18,8 @@ if TYPE_CHECKING:  # MicroPython has no `typing`
 
 class Stream:
     """`made` is what the exporter knows of the model; see `midge.exporter.source`."""
+
+    input = Model.input
 
     def __init__(
         self,
@@ -48,7 +50,7 @@ class Stream:
         # One sample is always left free, or a full ring would look empty. Bytecode sees floats as halves.
         capacity, floats = (held + backlog + 1) * made.channels, made.typecode == "f"
         self._ring = Inlet("H" if floats else made.typecode, capacity << floats)
-        self._state = array("i", (0, capacity, 0, self._frames, 0, 0, 0))
+        self._state = array("i", (0, capacity, 0, self._frames, 0, 0, 0, 0))
         self._status = bytearray(1)
         self._latest = zeros("i", len(made.scales))
         self._smoother = Smoother(self._latest, smooth) if smooth > 1 else None
@@ -58,7 +60,8 @@ class Stream:
         arrays = (b"\0", self._latest, self._status, self._state, history) + made.arrays
         self._run = self._bound(made, made.answer, (array("f"),), arrays)
         pusher = Pusher(made, self._ring.values, self._state, block, format)
-        self.push, self.input = pusher.push, pusher.inlet.values
+        self.push = pusher.push
+        object.__setattr__(self, "input", pusher.inlet.values)
         self.reset()
 
     def _bound(self, made: "Any", program: object, outlets: tuple, arrays: tuple) -> "Any":

@@ -8,8 +8,10 @@ from bench.agree import MACHINE_CODE, disagreements
 from graphs import Builder, random_model
 from midge import integer
 from midge.compiler import ARCHITECTURES
-from midge.graph import Window
-from rig import armhf, rp2040, unix
+from midge.graph import Graph, Grid, Node, Window
+from midge.model import Model
+from midge.simulator.ops import levels
+from rig import armhf, bare, rp2040, unix
 
 
 @pytest.mark.parametrize("native", [True, False])
@@ -41,6 +43,37 @@ def test_a_network_too_long_for_one_bytecode_loop():
     model = builder.build()
     assert on_micropython(unix, None, [model]) == [simulated(model)]
     assert on_micropython(armhf, "armv6m", [model]) == [simulated(model)]
+
+
+@pytest.mark.parametrize("flags_low, flags_high", [(True, False), (False, True), (True, True)])
+def test_clipped_is_set_from_the_first_result_past_an_end(flags_low, flags_high):
+    """The input is read in place, and the result is 10 + (3 * (x - 100) // 8), within 10..40."""
+    one = np.ones(1, int)
+    rescale = integer.Rescale(-100 * one, 0 * one, 3 * one, 3, 10, 40, flags_low, flags_high)
+    ops = [
+        integer.Encode("B", 0 * one, 0 * one, 255 * one, 0 * one),
+        integer.Conv(one.reshape(1, 1, 1, 1), Window((1, 1)), 0, rescale),
+    ]
+    nodes = [Node(op, (index,), Grid(1.0, 0, 255)) for index, op in enumerate(ops)]
+    graph = Graph((1, 1, 1), (*nodes, Node(integer.Decode(one, 0 * one, 0 * one), (2,))))
+    model = Model(graph, labels=("a",), samples=np.array([[99], [100], [183], [182], [0], [255], [150]], "B"))
+    low, high = flags_low, flags_high
+    assert model.run(model.samples).clipped.tolist() == [low, False, high, False, low, high, False]
+    assert as_written(model) == simulated(model) == on_micropython(unix, None, [model])[0]
+    for architecture in MACHINE_CODE:
+        assert bare.answers(model, architecture) == simulated(model)
+
+
+def test_the_random_graphs_clip_inside_for_some_inputs_and_not_for_others():
+    def decided_inside(model):
+        wanted, encode = (
+            levels(model.graph.nodes[0].op, model.samples.reshape(5, *model.graph.input_shape)),
+            model.graph.nodes[0].op,
+        )
+        in_range = ((encode.low <= wanted) & (wanted <= encode.high)).all((1, 2, 3))
+        return len(set(model.run(model.samples).clipped[in_range])) == 2
+
+    assert sum(decided_inside(random_model(seed)) for seed in range(100)) >= 20
 
 
 def test_every_instruction_set_at_every_alignment_within_its_buffers():

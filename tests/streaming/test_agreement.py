@@ -20,7 +20,8 @@ from rig import armhf, bare, rv32, unix
 def test_the_kernels_match_the_simulator(seed):
     model = random_feature_model(seed)
     assert as_written(model) == simulated(model)
-    assert simulated(replace(model, graph=prune(model.graph))) == simulated(model)
+    pruned = replace(model, graph=prune(model.graph))  # a dropped channel no longer sets `clipped`
+    assert (pruned.run(model.samples).scores == model.run(model.samples).scores).all()
 
 
 def test_predict_matches_the_simulator(target):
@@ -34,14 +35,14 @@ def test_xtensa_pushes_around_a_ring_and_reads_it(seed):
     planned, streaming = plan_stream(model.graph, model.window, True)
     mpy, (given, ring, state, count, _) = build_module(model, "xtensawin").mpy, streaming.push.buffers
     row = model.samples[0].astype(model.input_type)
-    given.size, ring.size, state.size, count.size = row.size, 2 * row.size, 7, 2
+    given.size, ring.size, state.size, count.size = row.size, 2 * row.size, 8, 2
     start = ring.size - 3 * streaming.channels
-    values = {given: row, state: [start, ring.size, 0, 0, 0, start, 0], count: [model.window] * 2}
+    values = {given: row, state: [start, ring.size, 0, 0, 0, start, 0, 0], count: [model.window] * 2}
     (pushed,) = bare.run(mpy, streaming.push, [values], function=1)
 
     given, _, _, scores, _, state = planned.program.buffers[:6]
     given.size = ring.size
-    values = {given: pushed.arrays[ring], state: [start, ring.size, 0, 0, 0, 0, 0]}
+    values = {given: pushed.arrays[ring], state: [start, ring.size, 0, 0, 0, 0, 0, 0]}
     (answered,) = bare.run(mpy, planned.program, [values])
     assert list(answered.arrays[scores]) == model.run(row[None]).scores[0].tolist()
 

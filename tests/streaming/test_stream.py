@@ -11,6 +11,7 @@ import pytest
 from midge.exporter import build_module
 from midge.graph import features
 from midge.model import make_model
+from midge.simulator import stored_values
 from replay import replay, windows
 from rig import unix
 from streams import chain, classifier
@@ -185,6 +186,47 @@ print(answers(stream, rows[40:]))
     complaint, found = run((unix, None), small("f"), script)
     every = scores(small("f"), SERIES[36:], 2)
     assert complaint == "an input is NaN" and found in [every[start::4] for start in range(4)]
+
+
+@pytest.mark.parametrize("layer", [0, 1, 2], ids=["input", "features", "network"])
+def test_a_window_is_clipped_for_as_long_as_it_holds_the_cause(target, layer):
+    series = np.random.default_rng(3).integers(-100, 100, (150, 2)).astype("h")
+    model = classifier(series, 33, [features.Statistics(6, 2)], (4,), 3)
+    series //= 2
+    nodes = list(model.graph.nodes)
+    for index, node in enumerate(nodes):
+        if by := getattr(node.op, "rescale", None):
+            flags = {"flags_low": False, "flags_high": index == max(layer, 1)}
+            if index == layer:
+                ordinary = stored_values(model.graph, windows(series, 33, 1))[index + 1]
+                flags["high"] = int(ordinary.max())
+            nodes[index] = replace(node, op=replace(node.op, rescale=replace(by, **flags)))
+    series[[50, 103], [0, 1]] = nodes[0].op.high / 2.0 ** nodes[0].op.exponent if layer else 30_000
+    model = replace(model, graph=replace(model.graph, nodes=tuple(nodes)))
+    script = f"""
+for hop in 2, 6, 7:
+    stream, found = m.stream(hop=hop), []
+    for row in {series.tolist()}:
+        stream.push(row)
+        while stream.update():
+            found.append(stream.clipped)
+    print(found)
+"""
+    expected = [model.run(windows(series, 33, hop)).clipped.tolist() for hop in (2, 6, 7)]
+    assert run(target, model, script) == expected
+    assert "TF" in "".join(str(clipped)[0] for clipped in expected[0])
+
+
+def test_the_input_cannot_be_replaced(target):
+    script = """
+stream = m.stream()
+before = stream.input
+try:
+    stream.input = array("h", [1, 2])
+except AttributeError as error:
+    print((str(error), stream.input is before))
+"""
+    assert run(target, small(), script) == [("store into it; it cannot be replaced", True)]
 
 
 def test_bad_input_is_named(target):

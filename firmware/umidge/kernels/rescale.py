@@ -1,4 +1,5 @@
 from umidge.kernels import Ints, rarely
+from umidge.kernels.flags import flag
 
 
 class Scale:
@@ -10,6 +11,9 @@ class Scale:
     multiplier: Ints
     fraction: int
     low: int
+    flags_low: int  # whether to flag a level below 0
+    flags_high: int  # and one above `limit`, which is then the last level that gives the highest result
+    status: Ints
 
 
 def rescale(total: int, scale: Scale, channel: int) -> int:
@@ -18,9 +22,15 @@ def rescale(total: int, scale: Scale, channel: int) -> int:
 
 def rescale_biased(total: int, scale: Scale, channel: int) -> int:
     level = total >> scale.shift[channel]
-    if level < 0:
+    if scale.flags_low:
+        if rarely(level < 0):
+            flag(scale.status, level)
+            level = 0
+    elif level < 0:
         return scale.low
     limit = scale.limit[channel]
     if rarely(level > limit):
+        if scale.flags_high:
+            flag(scale.status, level)
         level = limit
     return (level * scale.multiplier[channel] >> scale.fraction) + scale.low

@@ -3,8 +3,9 @@
 A whole window in an array is a ring that starts at 0, so `predict` and a stream run the same code.
 """
 
-from umidge.kernels import Ints
-from umidge.kernels.boundary import Range, encode_value
+from umidge.kernels import Ints, rarely
+from umidge.kernels.boundary import CLIPPED, Range, encode_value
+from umidge.kernels.flags import collect_flags
 from umidge.kernels.floats import read_float, write_float
 from umidge.kernels.series import Framing, describe_frame
 
@@ -16,6 +17,7 @@ REMEMBERS = 3  # whether there is room to keep frames
 WATCHED = 4  # where to look for motion, from TAIL
 HEAD = 5
 LOST = 6
+FLAGGED = 7  # how many of the window's frames lie up to its last clipped one
 LOST_MASK = 0x1FFFFFFF
 
 
@@ -26,6 +28,7 @@ class Source:
     channels: int
     trained: Range
     status: Ints
+    flags: int  # whether the network sets `clipped`, and so a kept frame does
 
 
 def push(
@@ -86,9 +89,30 @@ def read_frames(source: Source, samples: Ints, y: Ints, history: Ints, framing: 
         count = last if frame == framing.frames - 1 else max(framing.size, framing.stride)
         read(source, (frame - kept) * framing.stride * framing.channels, samples, count)
         describe_frame(samples, 0, y, frame, framing)
+        if source.flags:
+            note_clipping(source, framing, frame)
     if source.state[REMEMBERS]:
+        if source.flags:
+            recall_clipping(source, framing.frames - kept)
         for index in range(framing.frames * width):
             history[index] = y[index]
+
+
+def note_clipping(source: Source, framing: Framing, frame: int) -> None:
+    """Move the news from `status` to FLAGGED, counting from the last window's start."""
+    if framing.scale.flags_low or framing.scale.flags_high:
+        collect_flags(source.status)
+    if rarely(source.status[0] == CLIPPED and source.state[REMEMBERS] != 0):
+        source.status[0] = 0
+        source.state[FLAGGED] = framing.frames - source.state[KEPT] + frame + 1
+
+
+def recall_clipping(source: Source, new_frames: int) -> None:
+    """A window is clipped for as long as it holds a frame that was."""
+    if rarely(source.state[FLAGGED] != 0):
+        source.state[FLAGGED] = max(source.state[FLAGGED] - new_frames, 0)
+        if source.state[FLAGGED]:
+            source.status[0] |= CLIPPED
 
 
 def read(source: Source, start: int, y: Ints, positions: int) -> None:

@@ -11,6 +11,7 @@ from midge.compiler.machine import Foreign
 from midge.compiler.specialise import Intrinsic, Specialiser
 from midge.compiler.tree import Expr, Invoke, Load, Var
 from umidge.kernels import Ints, unrolled
+from umidge.kernels.boundary import CLIPPED
 
 # In `cells`: the parameters, the kept cells (DATA has room for three), and the constant that is mp_fun_table.
 FUNCTION, COUNT, KEYWORDS, ARGUMENTS, STATE, DATA, RESULT, TABLE = 0, 1, 2, 3, 4, 5, 8, 9
@@ -76,6 +77,21 @@ def elements(cells: Ints, given: int, size: int, typecode: int) -> int:
     if word(info, 2) == typecode or typecode == UNSIGNED_BYTES and word(info, 2) == BYTEARRAY:
         return word(info, 0)
     return 0
+
+
+def expect_flags(cells: Ints, status: Ints) -> None:
+    """This and the next two stand for `umidge.kernels.flags`. RESULT is free until the last call."""
+    cells[RESULT] = 0
+
+
+def flag(cells: Ints, status: Ints, level: int) -> None:
+    cells[RESULT] = level
+
+
+def collect_flags(cells: Ints, status: Ints) -> None:
+    if cells[RESULT]:
+        cells[RESULT] = 0
+        status[0] |= CLIPPED
 
 
 def leave(cells: Ints) -> None:

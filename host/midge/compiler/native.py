@@ -12,9 +12,10 @@ from midge.compiler.assemble import Label, assemble
 from midge.compiler.flatten import flatten
 from midge.compiler.loops import optimise
 from midge.compiler.machine import KEPT_CELLS, PARAMETER_CELLS, Instruction, Machine
-from midge.compiler.specialise import Specialiser, Target
-from midge.compiler.tree import Assign, Block, Var
+from midge.compiler.specialise import Intrinsic, Specialiser, Target
+from midge.compiler.tree import Assign, Binary, Block, If, Var
 from midge.planner import Call, Program
+from umidge.kernels import flags
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ def compile_program(program: Program, machine: Machine, table_index: int) -> Nat
         overrides |= {"//": builtins.quotient, "%": builtins.remainder}
     target = Target(machine.unrolling, lambda value: machine.cost(abs(value)) == 1, True, overrides)
     cells: list[Any] = [*(Var("kept", cell=cell) for cell in (*PARAMETER_CELLS, *KEPT_CELLS)), table_index]
+    for name in "expect_flags", "flag", "collect_flags":
+        overrides[getattr(flags, name)] = _with_cells(getattr(entry, name), cells)
     typecodes = [ord(buffer.typecode) for buffer in program.buffers[: program.inlets]]
 
     body: list[Instruction] = []
@@ -47,6 +50,10 @@ def compile_program(program: Program, machine: Machine, table_index: int) -> Nat
     )
 
 
+def _with_cells(kernel: Any, cells: list[Any]) -> Intrinsic:
+    return Intrinsic(lambda specialiser, *arguments: specialiser.call(kernel, cells, *arguments))
+
+
 def _specialise(call: Call, program: Program, cells: list[Any], target: Target) -> Block:
     """One call's tree. It finds its own arrays, so that no variable lives from one call to the next."""
     specialiser, finder = Specialiser(target), Specialiser(target)
@@ -61,4 +68,7 @@ def _specialise(call: Call, program: Program, cells: list[Any], target: Target) 
             finder.block.append(
                 Assign(base, finder.call(entry.data, cells, entry.SIZES + program.inlets + index))
             )
+    match specialiser.block:
+        case [If(Binary(_, Var(), int()) as condition, body, [])]:  # only its body needs them
+            return [If(condition, finder.block + body)]
     return finder.block + specialiser.block

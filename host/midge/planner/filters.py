@@ -11,6 +11,7 @@ from midge.integer import LIMIT
 from midge.planner.layer import Layer, frame, lower
 from midge.planner.program import Registers, View
 from midge.simulator.ops import rescale
+from midge.simulator.run import beyond, unclamped
 from umidge.kernels import conv, dense, depthwise
 
 LIST_ENTRIES = 400  # inputs listed at once, at 8 bytes each, where there is a choice
@@ -57,11 +58,15 @@ def _convolve(op: integer.Conv, layer: Layer, y: View) -> None:
         windows = _even_share(layer.shape[1], 1 + spare_columns // window.stride[1])
     columns = (windows - 1) * window.stride[1] + window.size[1]
     rows = op.weights.swapaxes(0, 1).reshape(-1, layer.shape[2])
-    strip = SimpleNamespace(windows=windows, tally=Registers(2), skips_blanks=len(rows) <= SHALLOW_INPUTS)
+    zeros = np.zeros(layer.shape[2], np.int64)
+    skips_blanks = (
+        len(rows) <= SHALLOW_INPUTS and not beyond(rescale(zeros, unclamped(op.rescale)), op.rescale).any()
+    )
+    strip = SimpleNamespace(windows=windows, tally=Registers(2), skips_blanks=skips_blanks)
     if windows > 1:
         strip.marks = layer.memory.reserve("i", 2 * columns + 2)
     if strip.skips_blanks:
-        strip.blank = layer.memory.table(rescale(np.zeros(layer.shape[2], np.int64), op.rescale))
+        strip.blank = layer.memory.table(rescale(zeros, op.rescale))
     matrix = _matrix(op, layer, rows, columns * column)
     layer.call(conv.convolve, x.view, y, frame(x.shape, window), matrix, layer.scale(op.rescale), strip)
 

@@ -35,6 +35,7 @@ class Layer:
     top: int
     memory: Memory
     native: bool  # whether it will run as machine code
+    status: View
     calls: list[Call] = field(default_factory=list)
 
     def output(self, in_place: bool = False) -> View:
@@ -51,11 +52,22 @@ class Layer:
     def scale(self, rescale: Rescale) -> SimpleNamespace:
         """The kernels' `Scale`."""
         multiplier = rescale.multiplier.astype(np.int64)
-        limit = -(-((rescale.high - rescale.low) << rescale.fraction) // multiplier)
+        steps = rescale.high - rescale.low
+        if rescale.flags_high:
+            limit = (((steps + 1) << rescale.fraction) - 1) // multiplier
+        else:
+            limit = -(-(steps << rescale.fraction) // multiplier)
         tables = self.memory.columns(
             bias=rescale.bias, shift=rescale.shift, limit=limit, multiplier=multiplier
         )
-        return SimpleNamespace(**tables, fraction=rescale.fraction, low=rescale.low)
+        return SimpleNamespace(
+            **tables,
+            fraction=rescale.fraction,
+            low=rescale.low,
+            flags_low=rescale.flags_low,
+            flags_high=rescale.flags_high,
+            status=self.status,
+        )
 
 
 @singledispatch

@@ -8,8 +8,9 @@ from midge import integer
 from midge.graph import Graph
 from midge.planner.layer import Layer, Tensor, lower
 from midge.planner.memory import Memory
-from midge.planner.program import Buffer, Program, View
-from umidge.kernels import boundary
+from midge.planner.program import Buffer, Program, Same, View
+from midge.simulator.run import flagging
+from umidge.kernels import boundary, flags
 
 OWN_BUFFERS = 5  # input, outputs, wants_floats, scores and status: `umidge.model.Model` makes these itself
 
@@ -38,21 +39,30 @@ def plan(graph: Graph, native: bool) -> Plan:
     own += [Buffer("B", 1), Buffer("i", count), Buffer("B", 1)]
     source, outputs, wants_floats, scores, status = map(View.of, own)
 
+    flagged = any(flagging(node.op) for node in graph.nodes)
     last_use = {value: step for step, node in enumerate(graph.nodes) for value in node.inputs}
     memory, program, costs = Memory(), Program(own), []
     tensors = [Tensor(source, graph.input_shape, 0)]
     for step, node in enumerate(graph.nodes):
         memory.step, stored_before, origin = step, memory.constant_bytes, 0
         top = node.grid.top if node.grid else 0
-        layer = Layer([tensors[i] for i in node.inputs], graph.shapes[step + 1], top, memory, native)
+        layer = Layer([tensors[i] for i in node.inputs], graph.shapes[step + 1], top, memory, native, status)
         if isinstance(node.op, integer.Decode):
-            view = _decode(node.op, layer, scores, outputs, wants_floats, status)
+            if flagged:
+                layer.call(flags.collect_flags, status)
+            # Only a float can be invalid. Not looking repays the flags' upkeep.
+            invalid = Same(0) if flagged and encode.input_type != "f" else status
+            view = _decode(node.op, layer, scores, outputs, wants_floats, invalid)
         elif not isinstance(node.op, integer.Encode):
             view = lower(node.op, layer)
         elif _is_read_in_place(graph):
             view, origin = source, int(encode.origin[0])
+            if flagged:
+                layer.call(flags.clear, status)
         else:
             view = _encode(node.op, layer, status)
+        if flagged and step == 0:
+            layer.call(flags.expect_flags, status)
         memory.keep(view, last_use.get(step + 1, step))
         tensors.append(Tensor(view, layer.shape, top, origin))
         program.calls += layer.calls
@@ -83,7 +93,7 @@ def _encode(op: integer.Encode, layer: Layer, status: View) -> View:
     return y
 
 
-def _decode(op: integer.Decode, layer: Layer, scores: View, *views: View) -> View:
+def _decode(op: integer.Decode, layer: Layer, scores: View, *views: View | Same) -> View:
     (x,) = layer.inputs
     tables = layer.memory.columns(multiplier=op.multiplier, offset=op.offset, exponent=op.exponent)
     layer.call(boundary.decode, x.view, x.size > 1, layer.shape[2], *tables.values(), scores, *views)

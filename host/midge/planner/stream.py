@@ -13,10 +13,11 @@ from midge.planner.layer import Layer, Tensor
 from midge.planner.memory import Memory
 from midge.planner.plan import OWN_BUFFERS, Cost, Plan, plan
 from midge.planner.program import Buffer, Call, Program, View
-from umidge.kernels import ring
+from midge.simulator.run import flagging
+from umidge.kernels import flags, ring
 
 RING_BUFFERS = 2  # `state` and `history`, which follow a program's own buffers
-STATE_SIZE = ring.LOST + 1
+STATE_SIZE = ring.FLAGGED + 1
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def plan_stream(graph: Graph, window: int, native: bool) -> tuple[Plan, Streamin
     encode, framed = graph.nodes[0].op, _framed(graph, window)
     assert isinstance(encode, integer.Encode)
     front = 2 if framed else 1
-    rest = plan(_after(graph, front), native)
+    rest = plan(_after(graph, front, encode.input_type == "f"), native)
     y = rest.program.calls[0].arguments[1]
 
     given = Buffer(encode.input_type, prod(graph.input_shape))
@@ -54,16 +55,18 @@ def plan_stream(graph: Graph, window: int, native: bool) -> tuple[Plan, Streamin
         channels=graph.input_shape[2] if by_channel else 1,
         trained=SimpleNamespace(**tables),
         status=View.of(own[-1]),
+        flags=any(flagging(node.op) for node in graph.nodes),
     )
     if framed:
         call = _read_frames(framed, graph, source, y, View.of(history), memory, native)
     else:
         call = Call(ring.read_window, (source, y, given.size // source.channels))
 
-    cost = Cost(1, memory.constant_bytes, memory.live_bytes + rest.costs[0].working_bytes)
+    calls = [Call(flags.expect_flags, (source.status,))] * source.flags + [call]
+    cost = Cost(len(calls), memory.constant_bytes, memory.live_bytes + rest.costs[0].working_bytes)
     buffers = [*own, state, history, *memory.finish(), *rest.program.buffers[OWN_BUFFERS:]]
     planned = Plan(
-        Program(buffers, 1, [call, *rest.program.calls[1:]]),
+        Program(buffers, 1, calls + rest.program.calls[rest.costs[0].calls :]),
         [Cost(0, 0, 0)] * (front - 1) + [cost, *rest.costs[1:]],
     )
     (_, frames, features), channels = graph.shapes[front], given.size // window
@@ -93,12 +96,12 @@ def _framed(graph: Graph, window: int) -> FramedOp | None:
     return op if isinstance(op, FramedOp) and alone and graph.input_shape[1] == window else None
 
 
-def _after(graph: Graph, count: int) -> Graph:
+def _after(graph: Graph, count: int, floats: bool) -> Graph:
     """The graph less its first nodes. A stand-in for them is planned, to find where their result belongs."""
     grid, shape = graph.nodes[count - 1].grid, graph.shapes[count]
     assert grid
     zeros = np.zeros(shape[2], np.int64)
-    stand_in = Node(integer.Encode("H", zeros, zeros, zeros + grid.top, zeros), (0,), grid)
+    stand_in = Node(integer.Encode("f" if floats else "H", zeros, zeros, zeros + grid.top, zeros), (0,), grid)
     later = (replace(n, inputs=tuple(i - count + 1 for i in n.inputs)) for n in graph.nodes[count:])
     return Graph(shape, (stand_in, *later))
 
@@ -109,7 +112,7 @@ def _read_frames(
     (_, length, channels), shape = graph.shapes[1:3]
     last = length - (shape[1] - 1) * op.stride
     samples = memory.reserve("H", min(max(last, op.stride), length) * channels)
-    layer = Layer([Tensor(samples, graph.shapes[1], 0)], shape, 0, memory, native)
+    layer = Layer([Tensor(samples, graph.shapes[1], 0)], shape, 0, memory, native, source.status)
     return Call(ring.read_frames, (source, samples, y, history, framing(op, layer), last))
 
 

@@ -1,11 +1,12 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from midge import integer
 from midge.errors import require
-from midge.graph import Graph
+from midge.graph import Graph, Op
 from midge.simulator.ops import levels, step
 
 _VALUES_A_BATCH = 1 << 20
@@ -26,10 +27,43 @@ class Result:
 
 def stored_values(graph: Graph, x: np.ndarray) -> list[np.ndarray]:
     """Every value of an integer graph, for a batch of raw inputs."""
+    return _run(graph, x)[0]
+
+
+def flagging(op: Op) -> integer.Rescale | None:
+    """The operator's rescaling, if that can set `clipped`."""
+    by = getattr(op, "rescale", None)
+    return by if by and (by.flags_low or by.flags_high) else None
+
+
+def unclamped(by: integer.Rescale) -> integer.Rescale:
+    """A rescaling that gives the same results, but goes on past both ends."""
+    # 2**fraction more levels raise a result by exactly its multiplier, which a lower `low` takes back.
+    low: Any = by.low - by.multiplier.astype(np.int64)
+    bias = by.bias + (1 << by.fraction << by.shift.astype(np.int64))
+    return replace(by, bias=bias, low=low, high=integer.LIMIT)
+
+
+def beyond(results: np.ndarray, by: integer.Rescale) -> np.ndarray:
+    """For each row of unclamped results, whether it sets `clipped`."""
+    rows = results.reshape(len(results), -1)
+    return by.flags_low & (rows.min(1) < by.low) | by.flags_high & (rows.max(1) > by.high)
+
+
+def _run(graph: Graph, x: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """Every value, and for each input whether a layer flagged it."""
     values = [_as_input(graph, x)]
+    flagged = np.zeros(len(values[0]), bool)
     for node in graph.nodes:
-        values.append(step(node.op, *(values[i] for i in node.inputs)))
-    return values
+        op: Any = node.op
+        inputs = [values[i] for i in node.inputs]
+        if by := flagging(op):
+            results = step(replace(op, rescale=unclamped(by)), *inputs)
+            flagged |= beyond(results, by)
+            values.append(results.clip(by.low, by.high, out=results))
+        else:
+            values.append(step(op, *inputs))
+    return values, flagged
 
 
 def simulate(graph: Graph, x: np.ndarray) -> Result:
@@ -40,9 +74,9 @@ def simulate(graph: Graph, x: np.ndarray) -> Result:
     batch = max(1, _VALUES_A_BATCH // sum(map(prod, graph.shapes)))
     scores, clipped = [], []
     for start in range(0, len(x), batch):
-        values = stored_values(graph, x[start : start + batch])
+        values, flagged = _run(graph, x[start : start + batch])
         wanted = levels(encode, values[0])
-        clipped.append(((wanted < encode.low) | (wanted > encode.high)).any((1, 2, 3)))
+        clipped.append(flagged | ((wanted < encode.low) | (wanted > encode.high)).any((1, 2, 3)))
         scores.append(values[-1][:, 0, 0])
     joined = np.concatenate(scores)
     fraction, exponent = np.frexp(joined)
