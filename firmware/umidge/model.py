@@ -14,7 +14,7 @@ class Model:
     """`predict(x)` and `classify(x)` are attributes, since a method around them would double a small call."""
 
     def _refuse(self, value: object) -> None:
-        raise AttributeError("store into it; it cannot be replaced")
+        raise AttributeError("cannot be replaced: store in it")
 
     # MicroPython reads an instance's own attribute before its class's property, so these slow no read.
     input: "Any" = property(None, _refuse)

@@ -226,7 +226,7 @@ try:
 except AttributeError as error:
     print((str(error), stream.input is before))
 """
-    assert run(target, small(), script) == [("store into it; it cannot be replaced", True)]
+    assert run(target, small(), script) == [("cannot be replaced: store in it", True)]
 
 
 def test_bad_input_is_named(target):
