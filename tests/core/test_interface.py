@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tasks
+from midge.data.categories import Category
 from midge.exporter import build_module
 from rig import rp2040
 
@@ -130,6 +131,13 @@ def test_names_stay_text(run, count):
         script = "import m\nfor names in m.load().labels, m.columns: print([list(name.encode()) for name in names])"
         found = [tuple(bytes(name).decode() for name in literal_eval(line)) for line in run(script, m=model)]
         assert found == [names[:2], columns]
+
+
+def test_categories_give_each_value_its_place_and_stay_text(run):
+    mode = Category("mo'de", ('e"co\n', "größe"))
+    model = replace(tasks.xor()[0], columns=mode.inputs[::-1], categories=(mode,))
+    script = f"import m\nprint(m.categories == {ascii({mode.column: dict(zip(mode.values, (1, 0), strict=True))})})"
+    assert run(script, m=model) == ["True"]
 
 
 def test_bytecode_works_again_after_an_exception_inside_it():

@@ -41,6 +41,7 @@ window = {None if model.window is None else int(model.window)}
 rate = {_number(model.rate)}
 {f"threshold = {_number(model.threshold)}" * (detects or bool(tail))}
 {_columns(tuple(map(str, model.columns)))}
+{_categories(model)}
 
 def load(in_ram=None):
     model = Model({bind}, {PROGRAM}, {inlet}({given.typecode!r}, {given.size}), labels, {scales}, {arrays})
@@ -91,6 +92,18 @@ def array_source(buffer: Buffer, native: bool) -> str:
     if native:
         return f"place({data}, {buffer.typecode != 'B'}, in_ram)"
     return data if buffer.typecode == "B" else f"array({buffer.typecode!r}, {data})"
+
+
+def _categories(model: Model) -> str:
+    """For each column of text, the place among the inputs of each of its values."""
+    place = {name: index for index, name in enumerate(model.columns)}
+    places = {
+        str(each.column): {
+            str(value): place[name] for value, name in zip(each.values, each.inputs, strict=True)
+        }
+        for each in model.categories
+    }
+    return f"categories = {ascii(places)}" if places else ""
 
 
 def _columns(names: tuple[str, ...]) -> str:
