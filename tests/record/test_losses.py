@@ -134,3 +134,11 @@ def test_readings_that_are_not_numbers_are_lost_samples(record):
 def test_a_sensor_that_fails_leaves_its_samples(record):
     said = record(counter(also="if n == 178: raise OSError(5)"), "--countdown 0 --takes 3", status=1)
     assert "EIO" in said and rows("take_002.csv")[:, 0].tolist() == list(range(101, 178))
+
+
+def test_firmware_without_crc32_records_and_damage_still_shows(record, bad_cable):
+    Path("binascii.py").write_text("from ubinascii import a2b_base64, b2a_base64\n")
+    bad_cable(lambda number, line: line[:30] + line[30:34].swapcase() + line[34:] if number == 7 else line)
+    source = "import binascii\nassert not hasattr(binascii, 'crc32')\n" + counter("n + 0.3")
+    assert "lost 2 samples (2 damaged on the cable)" in record(source, "--countdown 0 --seconds 4")
+    assert rows()[:, 0].round().tolist() == [n for n in range(1, 203) if n not in (11, 12)]

@@ -5,9 +5,11 @@ import gc
 import io
 import sys
 from array import array
-from binascii import b2a_base64, crc32
+from binascii import b2a_base64
 from struct import pack, pack_into
 from time import sleep_us, ticks_add, ticks_diff, ticks_us
+
+from umidge.checksum import crc32
 
 HEAD, SAMPLES = 17, 83  # a packet of samples starts with b"S" and four words
 sampler = {"__name__": "sampler"}

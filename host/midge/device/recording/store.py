@@ -14,7 +14,7 @@ import numpy as np
 
 from midge.data.folders import CLUTTER
 from midge.errors import MidgeError
-from midge.files import write_whole
+from midge.files import NEW, write_whole
 
 # A folder's name on every system, so that recordings can be shared.
 _UNFIT = re.compile(
@@ -47,7 +47,7 @@ class Shelf:
     def add(self, content: bytes, suffix: str) -> Path:
         path = self._claim(suffix)
         try:
-            write_whole(path, content)
+            write_whole(path, content, NEW)
         finally:
             if not path.stat().st_size:
                 path.unlink()
