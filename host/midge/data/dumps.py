@@ -4,33 +4,23 @@ import csv
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from midge.data import limits
-from midge.data.cells import MEASURE, MISSING, NUMBER, kind_of, plain, split_unit, tidy
+from midge.data.cells import DATE, MEASURE, NUMBER, kind_of, plain, split_unit, tidy
 from midge.data.column import LARGEST, make_columns
-from midge.data.header import is_units
+from midge.data.header import find_header
+from midge.data.rates import DATES_READ, best_clock, clock_of_dates, clock_of_numbers
 from midge.data.roles import TARGET_NAMES, names_row_numbers, names_time, words
 from midge.data.sources import choose_separator, read_text, split_lines
 from midge.data.table import unnamed
-from midge.data.takes import Unreadable
+from midge.data.takes import Dump, Unreadable
 
 SAMPLE_LINES, SAMPLE_RUN = 200, 10
 BATCH_LINES = 5_000
-SECONDS = {
-    "s": 1.0,
-    "sec": 1.0,
-    "seconds": 1.0,
-    "ms": 1e-3,
-    "millis": 1e-3,
-    "us": 1e-6,
-    "μs": 1e-6,
-    "micros": 1e-6,
-}
 
 _RATE = re.compile(r'^"?# *rate *[:=] *(\d{1,9}(?:[.,]\d+)?)', re.I | re.M)
 _MONITOR_TIME = re.compile(r"^\d\d:\d\d:\d\d[.:]\d+ -> ?", re.M)  # Arduino's serial monitor
@@ -40,22 +30,9 @@ _MARKER_AT_END = re.compile(r"(?:-[,;\t] ?){2}-$")
 _DIGITS = bytes.maketrans(b"123456789", b"000000000")
 
 
-@dataclass
-class Dump:
-    """What one file holds."""
-
-    takes: list[np.ndarray]
-    names: list[str]
-    rate: float | None = None
-    delimited: bool = False
-    damaged: list[int] = field(default_factory=list)  # the lines that were skipped
-    dropped: list[str] = field(default_factory=list)  # the columns that are not channels
-    audio: bool = False
-
-
-def read_dump(path: Path, wanted: frozenset[str] = frozenset()) -> Dump:
+def read_dump(path: Path, wanted: frozenset[str], encoding: str | None, time_unit: float | None) -> Dump:
     """`wanted` holds the `words` of columns to keep even if they look like a clock."""
-    text = read_text(path)
+    text = read_text(path, encoding, errors="replace")  # A board prints noise as it starts.
     stated = _RATE.search(text[:2000])
     text, keys = _undress(text)
     lines = split_lines(path, text)
@@ -63,25 +40,36 @@ def read_dump(path: Path, wanted: frozenset[str] = frozenset()) -> Dump:
     sample = _sample(lines)
     separator = choose_separator(sample[len(sample) // 4 :])
     width, numeric = _shape([_split(line, separator) for line in sample])
+    _cut_blank_columns(lines, sample, separator, width)
     limits.check_limit(path, width, limits.MAX_COLUMNS, "columns")
     limits.check_limit(path, len(numeric) * len(lines), limits.MAX_CELLS, "cells")
     values = _parse(path, lines, separator, width, numeric)
     whole = ~np.isnan(values).any(axis=1)
     if not whole.any():
         raise Unreadable("has no whole line of numbers")
-    header = _header(lines[: whole.argmax()], separator, width, numeric)
+    first = int(whole.argmax())
+    cells = _split(lines[first], separator)
+    header = _header(lines[:first], separator, [kind_of(cell) for cell in cells])
     names = [header[i] for i in numeric] if header else keys if len(keys) == len(numeric) else []
+    if "\ufffd" in "".join(names):
+        read_text(path, encoding)  # which raises, and names the line
     _drop_cut_lines(lines, whole)
     pieces, damaged = _cut_into_takes(lines, whole, separator, header)
     if len(damaged) > whole.sum():
         raise Unreadable(f"has more damaged lines than whole ones, from line {damaged[0]}")
 
-    longest = values[max(pieces, key=len)]
-    clocks = [i for i in range(len(numeric)) if _is_bookkeeping(names, i, longest[:, i], wanted)]
-    clocks = clocks if len(clocks) < len(numeric) else []
-    rates = (_rate(names[i], longest[:, i]) for i in clocks if names)
-    rate = float(stated[1].replace(",", ".")) if stated else next(filter(None, rates), None)
-    channels = [i for i in range(len(numeric)) if i not in clocks]
+    longest = max(pieces, key=len)
+    samples = values[longest]
+    counters = [i for i in range(len(numeric)) if _is_bookkeeping(names, i, samples[:, i], wanted)]
+    counters = counters if len(counters) < len(numeric) else []
+    clocks = [clock_of_numbers(names[i], samples[:, i], time_unit) for i in counters if names]
+    clocks += [
+        clock_of_dates(unnamed(i), [_split(lines[row], separator)[i].strip() for row in longest[:DATES_READ]])
+        for i, cell in enumerate(cells)
+        if kind_of(cell) == DATE
+    ]
+    rate = float(stated[1].replace(",", ".")) if stated else None
+    channels = [i for i in range(len(numeric)) if i not in counters]
     dropped = sorted(set(range(width)) - {numeric[channel] for channel in channels})
     return Dump(
         [values[rows][:, channels].astype(np.float32) for rows in pieces],
@@ -90,6 +78,7 @@ def read_dump(path: Path, wanted: frozenset[str] = frozenset()) -> Dump:
         len(pieces) > 1 or any(_is_marker(line) for line in lines[: pieces[0][0]]),
         damaged,
         [header[i] if header else unnamed(i) for i in dropped],
+        best_clock(clocks),
     )
 
 
@@ -141,6 +130,15 @@ def _shape(rows: list[list[str]]) -> tuple[int, list[int]]:
     return usual[0], list(usual[1])
 
 
+def _cut_blank_columns(lines: list[str], sample: list[str], separator: str, width: int) -> None:
+    """Take off last columns that are mostly empty, so that a line with an event marked there is whole."""
+    usual = Counter(line.count(separator) for line in sample).most_common(1)[0][0]
+    if separator != " " and usual >= width and not any('"' in line for line in sample):
+        for index, line in enumerate(lines):
+            if line.count(separator) == usual:
+                lines[index] = line.rsplit(separator, usual + 1 - width)[0]
+
+
 def _parse(path: Path, lines: list[str], separator: str, width: int, numeric: list[int]) -> np.ndarray:
     """A row of values for every line, with NaN in it unless the line is whole."""
     values = np.full((len(lines), len(numeric)), np.nan)
@@ -167,20 +165,24 @@ def _parse(path: Path, lines: list[str], separator: str, width: int, numeric: li
     return values
 
 
-def _header(lines: list[str], separator: str, width: int, numeric: list[int]) -> list[str] | None:
-    """The last line above the samples with a name for each column."""
-    for line in reversed(lines[-SAMPLE_LINES:]):
-        cells = [tidy(cell) for cell in _split(line.lstrip("# "), separator)]
-        if (
-            len(cells) != width
-            or _RATE.match(line)
-            or any(kind_of(cells[i]) in (NUMBER, MISSING) for i in numeric)
-        ):
-            continue
-        is_chatter = (width == 1 and " " in cells[0]) or any(split_unit(plain(cell))[1] for cell in cells)
-        if not is_chatter and not (is_units(cells) and len(set(cells)) < max(width, 2)):
-            return cells
-    return None
+def _header(lines: list[str], separator: str, kinds: list[str]) -> list[str] | None:
+    """The columns' names, from the lines above the samples."""
+    rows = [
+        [tidy(cell) for cell in _split(line.lstrip("# "), separator)]
+        for line in lines[-SAMPLE_LINES:]
+        if not _RATE.match(line)
+    ]
+    rows = [row for row in rows if len(row) == len(kinds) and not _is_chatter(row)]
+    found = find_header(rows, kinds)
+    if found is None:
+        return None
+    first, *others = rows[found]  # pandas and R leave the header blank above their row numbers.
+    return [first or "row", *(name or unnamed(i) for i, name in enumerate(others, 1))]
+
+
+def _is_chatter(cells: list[str]) -> bool:
+    """Whether a line is a program's message, such as "Sensor found" or "range 4g"."""
+    return (len(cells) == 1 and " " in cells[0]) or any(split_unit(plain(cell))[1] for cell in cells)
 
 
 def _drop_cut_lines(lines: list[str], whole: np.ndarray) -> None:
@@ -195,12 +197,24 @@ def _drop_cut_lines(lines: list[str], whole: np.ndarray) -> None:
         size = np.fromiter(map(sizes.__getitem__, spelt), int, len(spelt))
         usual = np.bincount(size).argmax()
         if is_fixed := np.count_nonzero(size == usual) >= max(0.95 * len(size) - 1, 5):
-            whole[rows[size < usual]] = False
+            model = spelt[np.argmax(size == usual)]
+            whole[rows[size < usual]] = [
+                _has_all_digits(line, model) for line in compress(spelt, size < usual)
+            ]
     # With no line end after it, the last number is whole only if none above it is spelt longer.
     if whole[-1] and len(rows) > 1 and lines[-1][-1].isdigit():
         ends = [re.split(rb"[^0.]", line[-40:])[-1] for line in spelt[-SAMPLE_LINES:]]
         is_exact = (is_fixed and b"." in ends[-1]) or b".0000" in ends[-1]
         whole[-1] = is_exact or _digits(ends[-1]) >= max(map(_digits, ends))
+
+
+def _has_all_digits(line: bytes, model: bytes) -> bool:
+    """A format of fixed width gives a large value fewer decimals, but never fewer digits."""
+    numbers, models = (re.findall(rb"[0.]+", text) for text in (line, model))
+    return len(numbers) == len(models) and all(
+        number.count(b"0") > len(other.partition(b".")[2])
+        for number, other in zip(numbers, models, strict=True)
+    )
 
 
 def _digits(number: bytes) -> tuple[int, int]:
@@ -244,18 +258,6 @@ def _is_bookkeeping(names: list[str], index: int, values: np.ndarray, wanted: fr
         return bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.5) > 0.9)
     name = names[index]
     rises = len(steps) > 0 and bool(np.mean(steps >= 0) > 0.9 and 2 * np.count_nonzero(steps) > len(steps))
-    is_clock = (names_time(name) or names_row_numbers(name)) and rises
+    counts = names_row_numbers(name) and not (values % 1).any()  # A current may be named i too.
+    is_clock = (names_time(name) or counts) and rises
     return (is_clock or words(name) in TARGET_NAMES) and words(name) not in wanted
-
-
-def _rate(name: str, times: np.ndarray) -> float | None:
-    """From a column of times, if its name or its fractions give their unit."""
-    steps = np.diff(times)
-    if not names_time(name) or not len(steps) or np.median(steps) <= 0:
-        return None
-    # The mean is finer than a clock's tick; steps over a gap or a wrap are left out of it.
-    step = steps[(steps >= 0) & (steps <= 2 * np.median(steps))].mean()
-    unit = next(
-        (SECONDS[word] for word in words(name).split() if word in SECONDS), 1.0 if step < 0.9 else None
-    )
-    return float(f"{1 / (step * unit):.5g}") if unit and step * unit > 1e-9 else None

@@ -1,4 +1,4 @@
-"""The recordings in a folder, and the label that each one's place or name gives it."""
+"""The recordings in a folder, and what each one's place, its name or an export's index says of it."""
 
 import os
 import re
@@ -6,48 +6,67 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from midge.data import limits
-from midge.errors import MidgeError, counted, listed
+from midge.data import edge_impulse, limits
+from midge.data.edge_impulse import Entry, Span
+from midge.data.levels import labels_and_subjects, labels_from_names
+from midge.data.takes import Reading
+from midge.errors import MidgeError, counted, listed, require
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat", ".npy", ".wav")
-SPLITS = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
+SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat", ".npy", ".wav", ".json")
+TRAINING, VALIDATION, TESTING = "training", "validation", "testing"
+SETS = {
+    **dict.fromkeys(("train", TRAINING, "split"), TRAINING),
+    **dict.fromkeys(("val", "valid", VALIDATION), VALIDATION),
+    **dict.fromkeys(("test", TESTING), TESTING),
+}
 
 CLUTTER = re.compile(r"\..*|~\$.*|__MACOSX|(?i:thumbs\.db|desktop\.ini|(?:readme|licen[cs]e)(?:\..*)?)")
 
 
-def labelled_files(root: Path, notes: list[str]) -> list[tuple[Path, str]]:
-    if not root.is_dir():
-        return [(root, _labels_from_names([root.stem])[0])]
-    found = list(islice(_walk(root, 0), limits.MAX_FILES + 1))
-    limits.check_limit(root, len(found), limits.MAX_FILES, "files")
-    files = [path for path in found if path.suffix.lower() in SUFFIXES]
+class Found(NamedTuple):
+    path: Path
+    label: str
+    subject: str = ""
+    spans: tuple[Span, ...] = ()  # its parts, if each has its own label
+    exported: bool = False  # by Edge Impulse
+
+
+def is_recording(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    return suffix in SUFFIXES and (suffix != ".json" or edge_impulse.is_sample(path))
+
+
+def find_recordings(root: Path, reading: Reading, notes: list[str]) -> list[Found]:
+    everything = list(islice(_walk(root, 0), limits.MAX_FILES + 1)) if root.is_dir() else [root]
+    limits.check_limit(root, len(everything), limits.MAX_FILES, "files")
+    files = list(filter(is_recording, everything)) if root.is_dir() else [root]
+    indexes = [path for path in everything if path.name == edge_impulse.INDEX]
     if not files:
-        raise MidgeError(f"{root} holds no recordings: they end in {', '.join(SUFFIXES)}")
-    # An unpacked archive often wraps the folder in another.
-    base = Path(os.path.commonpath([path.parent for path in files]))
-    nested = [path for path in files if path.parent != base]
-    if nested:
-        files, labels = nested, [path.relative_to(base).parts[0] for path in nested]
-        if len(set(labels)) > 1 and {label.lower() for label in labels} <= SPLITS:
-            raise MidgeError(
-                f"{base} holds the sets {listed(sorted(set(labels)))}, not labels: name one of them"
-            )
+        is_cbor = any(path.suffix == ".cbor" for path in everything)
+        hint = (
+            "export from Edge Impulse as JSON, not CBOR" if is_cbor else f"they end in {', '.join(SUFFIXES)}"
+        )
+        raise MidgeError(f"{root} holds no recordings: {hint}")
+    # One set of an export, or one file of it, has its index further up.
+    above = [folder / edge_impulse.INDEX for folder in Path(os.path.abspath(root)).parents[:2]]
+    entries = edge_impulse.read_entries(indexes or filter(os.path.isfile, above))
+    if indexed := {file: entries[key] for file in files if (key := os.path.abspath(file)) in entries}:
+        found, other_sets = _from_index(root, indexed, reading, notes)
+    elif root.is_dir():
+        found, other_sets = _from_folders(root, files, reading, notes)
     else:
-        labels = _labels_from_names([path.stem for path in files])
-        if base != root and (len(set(labels)) == 1 or all(label.isdecimal() for label in labels)):
-            labels = (
-                labels
-                if len(set(labels)) < len(labels) and len(set(labels)) > 1
-                else [base.name] * len(files)
-            )
-    used = set(files)
-    others = [path.relative_to(root) for path in found if path not in used]
-    if others:
+        found, other_sets = [Found(root, labels_from_names(files)[0])], []
+    if indexes and (lost := sorted(key for key in entries if not os.path.exists(key))):
+        names = listed([os.path.basename(key) for key in lost], 3)
+        notes.append(f"did not find {counted(len(lost), 'file')} that {edge_impulse.INDEX} lists: {names}")
+    known = {*(file.path for file in found), *other_sets, *indexes}
+    if others := [path.relative_to(root) for path in everything if path not in known]:
         notes.append(
             f"ignored {counted(len(others), 'file')} of another type or with no label: {listed(others)}"
         )
-    return [(path, unicodedata.normalize("NFC", label)) for path, label in zip(files, labels, strict=True)]
+    return [file._replace(label=unicodedata.normalize("NFC", file.label)) for file in found]
 
 
 def _walk(folder: Path, depth: int) -> Iterator[Path]:
@@ -61,15 +80,47 @@ def _walk(folder: Path, depth: int) -> Iterator[Path]:
             yield path
 
 
-def _labels_from_names(stems: list[str]) -> list[str]:
-    """Each name up to its first number: upper_cut, walking_04_26Hz, punch (2), yes.3fa1, 7_george_12."""
-    numbered = [re.fullmatch(r"(\d+)[-_ ]+(\D+)", stem) for stem in stems]
-    if all(numbered):  # 001_walk, 002_run, 003_walk
-        numbers, names = ([match[group] for match in numbered if match] for group in (1, 2))
-        if len(set(numbers)) == len(stems):
-            return names
-    labels = [re.split(r"[-_ ]+\(?\d|\.", stem)[0] or stem for stem in stems]
-    labels = [match[1] if (match := re.match(r"(\d+)[-_ ]", label)) else label for label in labels]
-    bare = [label.rstrip("0123456789") for label in labels]  # punch1, punch2, flex1
-    is_counted = len(set(labels)) == len(labels) and all(bare) and 1 < len(set(bare)) < len(bare)
-    return bare if is_counted else labels
+def _from_index(
+    root: Path, entries: dict[Path, Entry], reading: Reading, notes: list[str]
+) -> tuple[list[Found], list[Path]]:
+    """The files of the set that is wanted, and the paths of the others."""
+    files, others = _one_set({file: entry.category for file, entry in entries.items()}, reading, notes)
+    found = []
+    for file in files:
+        entry = entries[file]
+        require(
+            not reading.group or reading.group in entry.metadata,
+            f"--group names an item of metadata in {root}, but {file.name} has no {reading.group!r}",
+        )
+        subject = str(entry.metadata[reading.group]) if reading.group else ""
+        found.append(Found(file, entry.label, subject, entry.spans, exported=True))
+    return found, others
+
+
+def _from_folders(
+    root: Path, files: list[Path], reading: Reading, notes: list[str]
+) -> tuple[list[Found], list[Path]]:
+    """The files of the set that is wanted, and the paths of the others."""
+    folders = {file: file.parts[len(root.parts) : -1] for file in files}
+    others: list[Path] = []
+    for depth in range(max(map(len, folders.values()))):
+        level = {file: names[depth] for file, names in folders.items() if depth < len(names)}
+        sets = {SETS.get(name.lower()) for name in level.values()}
+        if TRAINING in sets and sets & {VALIDATION, TESTING} or sets == {VALIDATION, TESTING}:
+            files, others = _one_set(level, reading, notes)
+            folders = {file: folders[file][:depth] + folders[file][depth + 1 :] for file in files}
+            break
+    labels, subjects = labels_and_subjects(root, files, list(folders.values()), reading, notes)
+    return [Found(*row) for row in zip(files, labels, subjects, strict=True) if row[1]], others
+
+
+def _one_set(sets: dict[Path, str], reading: Reading, notes: list[str]) -> tuple[list[Path], list[Path]]:
+    """The files to train on or, for a model, to test it on; and the rest."""
+    kinds = {file: SETS.get(name.lower(), name) for file, name in sets.items()}
+    order = (TESTING, VALIDATION, TRAINING) if reading.for_model else (TRAINING, VALIDATION, TESTING)
+    kind = next((kind for kind in order if kind in kinds.values()), min(kinds.values()))
+    files = [file for file in sets if kinds[file] == kind]
+    others = [file for file in sets if kinds[file] != kind]
+    left = f", and left {listed(sorted({sets[file] for file in others}))}" if others else ""
+    notes.append(f"read the {kind} set{left}")
+    return files, others

@@ -11,15 +11,15 @@ import numpy as np
 from midge.data.arrays import labelled_arrays
 from midge.data.categories import Category
 from midge.data.dataset import Dataset
-from midge.data.missing import Missing
-from midge.data.read import ARRAYS, check_timing, is_one_take, is_recordings
-from midge.data.recordings import read_recordings
+from midge.data.missing import GivenMissing
+from midge.data.read import ARRAYS, Roles, read
 from midge.data.roles import words
-from midge.data.table import read_table
+from midge.data.table import Table, read_table
 from midge.data.tabular import Names, labelled_table, split_names
-from midge.data.targets import CLASSIFICATION, MAX_CLASSES, fold, number_label
-from midge.data.windows import runs_as_takes, windows
-from midge.errors import MidgeError, opening
+from midge.data.takes import FullScale, Reading, Recordings
+from midge.data.targets import CLASSIFICATION, MAX_CLASSES, distinct_labels, fold
+from midge.data.windows import windows
+from midge.errors import MidgeError
 
 _NORMAL = frozenset({"normal", "ok", "okay", "good", "healthy", "nominal"})
 _ABNORMAL = (
@@ -39,30 +39,35 @@ def read_labelled(
     size: int | None = None,
     group: str | None = None,
     categories: Sequence[Category] = (),
-    missing: Missing = None,
+    missing: GivenMissing = None,
+    full_scale: FullScale = "auto",
+    normal: Sequence[str] = (),
     encoding: str | None = None,
 ) -> Dataset:
-    """Inputs with the labels that they have, which may be one or none. `size` is that of a model's input."""
-    check_timing(window, rate)
-    with opening(path) as source:
-        names = split_names(columns)
-        if is_recordings(source) or window and is_one_take(source, window, len(names)):
-            return _from_recordings(source, names, window, rate)
+    """Inputs with the labels that they have, which may be one or none.
+
+    `size` is that of a model's input, and `normal` the labels that it was trained on.
+    """
+
+    def in_table(table: Table) -> Dataset:
+        return _with_labels(*labelled_table(table, target, columns, size, group, missing, categories))
+
+    def in_arrays(source: Path) -> Dataset:
+        return _with_labels(*labelled_arrays(source))
+
+    def in_recordings(source: Path, recordings: Recordings) -> Dataset:
+        data = windows(source, recordings, window)
+        assert data.recordings
+        labels = [take.label or "unlabelled" for take in data.recordings.takes]
+        return _with_labels(data, np.array(labels)[data.groups])
+
+    def has_targets(source: Path) -> bool:
         if source.suffix.lower() in ARRAYS:
-            data = _with_labels(*labelled_arrays(source))
-        elif not window or target or _has_label_column(source):
-            data = _with_labels(*labelled_table(read_table(source), target, columns, size))
-        else:
-            return _from_recordings(source, names, window, rate)
-        if window and data.x.ndim == 2 and data.x.shape[1] != size:
-            data = data if data.labels else _with_labels(data, np.full(len(data), source.stem))
-            return replace(
-                _takes_labelled(windows(source, runs_as_takes(source, data, rate), window)),
-                targets=data.targets,
-            )
-        if window and not size and data.x.shape[1:-1] != (window,):
-            raise MidgeError(f"x in {source} has the shape {data.x.shape}, not (rows, {window}, channels)")
-        return replace(data, window=window, rate=rate)
+            return False
+        return bool(target or group or categories) or _has_label_column(source, encoding)
+
+    reading = Reading(split_names(columns), window, rate, group, encoding, bool(size), normal, full_scale)
+    return read(path, reading, Roles(in_table, in_arrays, in_recordings, has_targets), missing, size)
 
 
 def normal_labels(data: Dataset, known: Sequence[str] = ()) -> list[str]:
@@ -82,29 +87,17 @@ def only(data: Dataset, rows: np.ndarray) -> Dataset:
     return replace(data, **{name: values[rows] for name, values in kept.items() if values is not None})
 
 
-def _has_label_column(path: Path) -> bool:
+def _has_label_column(path: Path, encoding: str | None) -> bool:
     with suppress(MidgeError):  # A serial dump need not be a table.
-        return labelled_table(read_table(path), None, None, None)[1] is not None
+        return labelled_table(read_table(path, encoding), None, None, None)[1] is not None
     return False
-
-
-def _from_recordings(path: Path, columns: Sequence[str], window: int | None, rate: float | None) -> Dataset:
-    return _takes_labelled(windows(path, read_recordings(path, columns=columns, rate=rate), window))
-
-
-def _takes_labelled(data: Dataset) -> Dataset:
-    assert data.recordings
-    return _with_labels(data, np.array([take.label for take in data.recordings.takes])[data.groups])
 
 
 def _with_labels(data: Dataset, values: np.ndarray | None) -> Dataset:
     if values is None:
         return data
-    found, rows = np.unique(values, return_inverse=True)
-    if len(found) > MAX_CLASSES or found.dtype.kind == "f" and (found % 1).any():
-        return replace(data, notes=(*data.notes, "ignored the targets, which are not labels"))
-    spellings = [number_label(value) if found.dtype.kind in "iuf" else str(value) for value in found]
-    labels = {fold(spelling): spelling for spelling in spellings}
-    places = {key: place for place, key in enumerate(labels)}
-    y = np.array([places[fold(spelling)] for spelling in spellings])[rows.ravel()]
-    return replace(data, y=y, labels=tuple(labels.values()), task=CLASSIFICATION)
+    values = values.ravel()
+    if len(np.unique(values)) > MAX_CLASSES or (values.dtype.kind == "f" and (values % 1).any()):
+        return data.noting("ignored the targets, which are not labels")
+    labels, y, notes = distinct_labels(values)
+    return replace(data, y=y, labels=labels, task=CLASSIFICATION).noting(*notes)

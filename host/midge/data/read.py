@@ -1,23 +1,37 @@
-"""The two ways in: data to train on, and data for a model that exists."""
+"""The ways in: data to train on, and data for a model that exists. They differ only in the roles they assign."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
+from midge.data import edge_impulse
 from midge.data.arrays import matched_arrays, read_npy, training_arrays
 from midge.data.categories import Category
 from midge.data.dataset import Dataset
-from midge.data.missing import Missing
-from midge.data.recordings import read_recordings
-from midge.data.table import read_table
+from midge.data.missing import GivenMissing, as_missing
+from midge.data.recordings import recordings_in
+from midge.data.series import as_recordings
+from midge.data.table import WORKBOOKS, Table, read_table
 from midge.data.tabular import Names, matched_table, split_names, training_table
+from midge.data.takes import FullScale, Reading, Recordings
 from midge.data.targets import REGRESSION
-from midge.data.windows import runs_as_takes, windows, with_model_labels, with_own_labels
-from midge.errors import MidgeError, opening
+from midge.data.windows import labelled_takes, windows, with_model_labels, with_own_labels
+from midge.errors import MidgeError, opening, require
 
 ARRAYS = (".npy", ".npz")
+
+
+class Roles(NamedTuple):
+    """How inputs and targets are chosen from each kind of data."""
+
+    in_table: Callable[[Table], Dataset]
+    in_arrays: Callable[[Path], Dataset]
+    in_recordings: Callable[[Path, Recordings], Dataset]
+    # With a window: whether a file has targets beside its samples. If not, it is read as a recording.
+    has_targets: Callable[[Path], bool]
 
 
 def read_training(
@@ -29,7 +43,7 @@ def read_training(
     window: int | None = None,
     rate: float | None = None,
     group: str | None = None,
-    missing: Missing = None,
+    missing: GivenMissing = None,
     encoding: str | None = None,
 ) -> Dataset:
     """Examples from a table, an .npz or a folder of recordings.
@@ -37,33 +51,26 @@ def read_training(
     `target` and `columns` are column names, in a list or with commas between them. Recordings are
     resampled to `rate`, or taken to be at it if they state none.
     """
-    check_timing(window, rate)
-    with opening(path) as source:
-        if is_recordings(source):
-            if target or task == REGRESSION:
-                raise MidgeError(
-                    f"the labels of {source} are its folder or file names: leave out --target and --task"
-                )
-            recordings = read_recordings(source, columns=split_names(columns), rate=rate)
-            return with_own_labels(source, windows(source, recordings, window))
-        if source.suffix.lower() not in ARRAYS:
-            data = training_table(
-                read_table(source, encoding), target, columns, task, group, missing, bool(window)
-            )
-        elif columns or target not in (None, "y"):
-            raise MidgeError(f"{source} has no named columns: leave out --columns and --target")
-        else:
-            data = training_arrays(source, task, missing)
-        if window is None:
-            if rate:
-                raise MidgeError(f"--sample-rate needs recordings: add --window to read {source} as one")
-            return data
-        if data.x.ndim == 2:
-            cut = with_own_labels(source, windows(source, runs_as_takes(source, data, rate), window))
-            return replace(cut, targets=data.targets)
-        if data.x.ndim > 3 or data.x.shape[1] != window:
-            raise MidgeError(f"x in {source} has the shape {data.x.shape}, not (rows, {window}, channels)")
-        return replace(data, window=window, rate=rate)
+
+    def in_table(table: Table) -> Dataset:
+        return training_table(table, target, columns, task, group, missing, bool(window))
+
+    def in_arrays(source: Path) -> Dataset:
+        require(
+            not columns and target in (None, "y"),
+            f"{source} has no named columns: leave out --columns and --target",
+        )
+        return training_arrays(source, task, missing)
+
+    def in_recordings(source: Path, recordings: Recordings) -> Dataset:
+        require(
+            not (is_recordings(source) and (target or task == REGRESSION)),
+            f"the labels of {source} are its folder or file names: leave out --target and --task",
+        )
+        return with_own_labels(source, windows(source, labelled_takes(source, recordings), window))
+
+    reading = Reading(split_names(columns), window, rate, group, encoding)
+    return read(path, reading, Roles(in_table, in_arrays, in_recordings, lambda source: True), missing)
 
 
 def read_inputs(
@@ -78,57 +85,102 @@ def read_inputs(
     skip_incomplete: bool = False,
     size: int | None = None,
     categories: Sequence[Category] = (),
-    missing: Missing = None,
+    missing: GivenMissing = None,
+    full_scale: FullScale = "auto",
     encoding: str | None = None,
 ) -> Dataset:
-    """Inputs in the order, and at the rate, that a model takes; with `need_targets`, `y` in its terms too.
+    """Inputs in the order, at the rate and in the unit that a model takes; with `need_targets`, `y` too.
 
     A row of a table with a missing cell is refused, unless `need_targets` or `skip_incomplete` is set: then
     it is left out, named in `notes` and False in `kept`. `size`, the number of values in one input, tells
     inputs from other columns when the model has no names for them.
     """
-    with opening(path) as source:
-        is_array = source.suffix.lower() in ARRAYS
-        is_series = bool(window and (not is_array or is_one_take(source, window, len(columns))))
-        if is_recordings(source) or (is_series and (is_array or not (targets and need_targets))):
-            if not window:
-                raise MidgeError(
-                    f"{source} holds recordings, but the model was not trained on windows of them"
-                )
-            if need_targets and not labels:
-                raise MidgeError(f"{source} holds labelled recordings, but the model predicts numbers")
-            data = windows(source, read_recordings(source, columns=columns, rate=rate), window)
-            return with_model_labels(data, labels) if need_targets else replace(data, labels=tuple(labels))
-        if is_array:
-            data = matched_arrays(source, labels, need_targets, size, missing)
-            data = replace(data, columns=tuple(columns), targets=tuple(targets))
-            is_series = bool(window and need_targets and data.x.shape[1:] == (len(columns),))
-        else:
-            table = read_table(source, encoding)
-            data = matched_table(
-                table, columns, targets, labels, need_targets, skip_incomplete, size, categories, missing
-            )
-        if is_series:
-            return with_model_labels(windows(source, runs_as_takes(source, data, rate), window), labels)
-        return replace(data, window=window, rate=rate)
+
+    def in_table(table: Table) -> Dataset:
+        return matched_table(
+            table, columns, targets, labels, need_targets, skip_incomplete, size, categories, missing
+        )
+
+    def in_arrays(source: Path) -> Dataset:
+        data = matched_arrays(source, labels, need_targets, size, missing)
+        return replace(data, columns=tuple(columns), targets=tuple(targets))
+
+    def in_recordings(source: Path, recordings: Recordings) -> Dataset:
+        if not need_targets:
+            return replace(windows(source, recordings, window), labels=tuple(labels))
+        require(labels, f"{source} holds labelled recordings, but the model predicts numbers")
+        return with_model_labels(windows(source, labelled_takes(source, recordings), window), labels)
+
+    def has_targets(source: Path) -> bool:
+        return source.suffix.lower() not in ARRAYS and bool(targets and need_targets or categories)
+
+    reading = Reading(
+        columns, window, rate, encoding=encoding, for_model=True, labels=labels, full_scale=full_scale
+    )
+    return read(path, reading, Roles(in_table, in_arrays, in_recordings, has_targets), missing, size)
 
 
-def check_timing(window: int | None, rate: float | None) -> None:
+def read(
+    path: str | os.PathLike[str],
+    reading: Reading,
+    roles: Roles,
+    missing: GivenMissing,
+    size: int | None = None,
+) -> Dataset:
+    """Read any kind of data once, and let `roles` choose from it."""
+    window, rate = reading.window, reading.rate
     if window is not None and window < 1:
         raise MidgeError(f"--window must be at least 1, not {window}")
     if rate is not None and not 0 < rate < inf:
         raise MidgeError(f"--sample-rate must be above 0, not {rate:g}")
+    codes = as_missing(missing)
+    with opening(path) as source:
+        if is_recordings(source) or (window and _is_bare_series(source, reading, roles)):
+            require(
+                window or not reading.for_model,
+                f"{source} holds recordings, but the model was not trained on windows of them",
+            )
+            return replace(roles.in_recordings(source, recordings_in(source, reading)), missing=codes)
+        table = None if source.suffix.lower() in ARRAYS else read_table(source, reading.encoding)
+        require(table or not reading.group, f"{source} has no named columns: leave out --group")
+        rows = roles.in_table(table) if table else roles.in_arrays(source)
+        if _rows_are_samples(source, rows, reading, size):
+            data = roles.in_recordings(source, as_recordings(source, rows, table, reading))
+            return replace(data, targets=rows.targets, categories=rows.categories, missing=codes)
+        return replace(rows, window=window, rate=rate, missing=codes)
 
 
 def is_recordings(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() == ".wav"
+    suffix = path.suffix.lower()
+    return path.is_dir() or suffix == ".wav" or (suffix == ".json" and edge_impulse.is_sample(path))
 
 
-def is_one_take(path: Path, window: int, channels: int) -> bool:
-    """Whether an .npy holds samples in time, rather than rows that are windows already."""
-    if path.suffix.lower() != ".npy":
+def _is_bare_series(path: Path, reading: Reading, roles: Roles) -> bool:
+    """Whether a file holds only samples in time, rather than targets too, or rows that are windows already."""
+    suffix = path.suffix.lower()
+    if suffix in (".npz", *WORKBOOKS) or roles.has_targets(path):
         return False
-    shape = read_npy(path).shape
-    return len(shape) == 1 or (
-        len(shape) == 2 and shape[1] == (channels or shape[1]) and shape[1] < window * max(channels, 1)
+    if suffix != ".npy":
+        return True
+    assert reading.window
+    _, *shape = read_npy(path).shape or (0, 0, 0)
+    if len(shape) != 1:
+        return not shape
+    return shape[0] == len(reading.columns) if reading.columns else shape[0] < reading.window
+
+
+def _rows_are_samples(path: Path, rows: Dataset, reading: Reading, size: int | None) -> bool:
+    window, shape = reading.window, rows.x.shape
+    if window is None:
+        require(
+            reading.for_model or not reading.rate,
+            f"--sample-rate needs recordings: add --window to read {path} as one",
+        )
+        return False
+    if reading.for_model:
+        return shape[1:] == (len(reading.columns) or (size or 0) // window,)
+    require(
+        len(shape) == 2 or shape[1:-1] == (window,),
+        f"x in {path} has the shape {shape}, not (rows, {window}, channels)",
     )
+    return len(shape) == 2

@@ -1,29 +1,23 @@
 """A folder or file of recordings, as takes with the same channels and rate."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from midge.data import limits
+from midge.data import edge_impulse, limits
 from midge.data.arrays import read_npy
 from midge.data.dataset import as_inputs
-from midge.data.dumps import Dump, read_dump
-from midge.data.folders import labelled_files
+from midge.data.dumps import read_dump
+from midge.data.folders import Found, find_recordings
+from midge.data.rates import MILLISECOND, match_rates
 from midge.data.roles import words
 from midge.data.table import is_unnamed, unnamed
-from midge.data.takes import Recordings, Take, Unreadable
-from midge.data.wav import read_wav
+from midge.data.takes import Dump, Reading, Recordings, Take, Unreadable
+from midge.data.wav import match_units, read_wav
 from midge.errors import MidgeError, counted, listed, opening
-
-SAME_RATE = 0.02  # measured rates differ a little from take to take
-MAX_RATE_RATIO = 50
-
-_RATE_IN_NAME = re.compile(r"(?<![\d.])(\d{1,6}(?:\.\d+)?) ?(k?)hz(?![a-z])", re.I)
 
 
 def read_recordings(
@@ -31,37 +25,53 @@ def read_recordings(
     *,
     columns: Sequence[str] = (),
     rate: float | None = None,
+    group: str | None = None,
     encoding: str | None = None,
 ) -> Recordings:
     """Every take under `path`: the channels named by `columns` or all, at `rate` or the commonest one."""
     with opening(path) as root:
-        notes: list[str] = []
-        files = labelled_files(root, notes)
-        dumps = _read_all(root, [file for file, _ in files], columns, notes)
-    for label in sorted({label for _, label in files} - {label for file, label in files if file in dumps}):
+        return recordings_in(root, Reading(columns, rate=rate, group=group, encoding=encoding))
+
+
+def recordings_in(root: Path, reading: Reading) -> Recordings:
+    notes: list[str] = []
+    files = find_recordings(root, reading, notes)
+    dumps = _read_all(root, files, reading, notes)
+    for label in sorted({file.label for file in files} - {f.label for f in files if f.path in dumps} - {""}):
         notes.append(f"no recording of {label!r} could be read")
-    names = _match_channels(dumps, columns, notes)
-    rate = _match_rates(root, dumps, rate, notes)
+    full_scale = match_units(dumps, reading.full_scale, notes)
+    names = _match_channels(dumps, reading.columns, notes)
+    rate = match_rates(root, dumps, reading, notes)
     types = {take.dtype for dump in dumps.values() for take in dump.takes}
     dtype = types.pop() if len(types) == 1 else np.dtype(np.float32)
     takes = tuple(
-        Take(samples.astype(dtype, copy=False), label, file, dumps[file].delimited, number)
-        for file, label in files
-        if file in dumps
-        for number, samples in enumerate(dumps[file].takes, 1)
+        Take(
+            samples.astype(dtype, copy=False),
+            dump.labels[index] if dump.labels else file.label,
+            file.path,
+            dump.delimited,
+            index + 1,
+            file.subject,
+        )
+        for file in files
+        if (dump := dumps.get(file.path))
+        for index, samples in enumerate(dump.takes)
     )
-    return Recordings(takes, names, rate, tuple(notes), any(dump.audio for dump in dumps.values()))
+    audio = any(dump.audio for dump in dumps.values())
+    return Recordings(takes, names, rate, tuple(notes), audio, full_scale)
 
 
-def _read_all(root: Path, files: list[Path], columns: Sequence[str], notes: list[str]) -> dict[Path, Dump]:
+def _read_all(root: Path, files: list[Found], reading: Reading, notes: list[str]) -> dict[Path, Dump]:
     dumps, skipped, damaged, size = {}, [], [], 0
     for file in files:
-        name = file.name if file == root else file.relative_to(root)
+        name = root.name if file.path == root else os.path.join(*file.path.parts[len(root.parts) :])
         try:
-            dumps[file] = dump = _read_one(file, columns)
+            dumps[file.path] = dump = _read_one(file, reading)
         except Unreadable as error:
             skipped.append(f"{name} {error}")
             continue
+        if file.spans:
+            edge_impulse.cut_at_spans(file.path, dump, file.spans)
         damaged += [f"{name} line {line}" for line in dump.damaged]
         size += sum(take.size for take in dump.takes)
         limits.check_limit(root, size, limits.MAX_SAMPLES, "samples")
@@ -76,20 +86,16 @@ def _read_all(root: Path, files: list[Path], columns: Sequence[str], notes: list
     return dumps
 
 
-def _read_one(file: Path, columns: Sequence[str]) -> Dump:
-    if file.suffix.lower() == ".wav":
-        samples, rate = read_wav(file)
-        return Dump([samples], [], rate, audio=True)
-    dump = (
-        _read_array(file)
-        if file.suffix.lower() == ".npy"
-        else read_dump(file, frozenset(map(words, columns)))
-    )
-    # "26Hz" after a label is the rate; a name that starts so, like 50Hz.csv, is a label.
-    named = _RATE_IN_NAME.search(file.stem, 1)
-    if dump.rate is None and named:
-        dump.rate = float(named[1]) * (1000 if named[2] else 1) or None
-    return dump
+def _read_one(file: Found, reading: Reading) -> Dump:
+    match file.path.suffix.lower():
+        case ".wav":
+            return read_wav(file.path)
+        case ".json":
+            return edge_impulse.read_sample(file.path)
+        case ".npy":
+            return _read_array(file.path)
+    wanted = frozenset(map(words, reading.columns))
+    return read_dump(file.path, wanted, reading.encoding, MILLISECOND if file.exported else None)
 
 
 def _read_array(file: Path) -> Dump:
@@ -121,7 +127,7 @@ def _match_channels(dumps: dict[Path, Dump], columns: Sequence[str], notes: list
     for file, dump in dumps.items():
         have = dump.takes[0].shape[1]
         if dump.audio and len(names) == 1 < have and not is_unnamed(names[0]):
-            dump.takes = [np.rint(take.mean(axis=1, keepdims=True)).astype(np.int16) for take in dump.takes]
+            dump.takes = [_mixed_down(take) for take in dump.takes]
             mixed += 1
             continue
         order = _channel_order(file, dump.names, have, names, chosen=bool(columns))
@@ -130,6 +136,11 @@ def _match_channels(dumps: dict[Path, Dump], columns: Sequence[str], notes: list
     if mixed:
         notes.append(f"mixed {counted(mixed, 'file')} down to one channel")
     return names
+
+
+def _mixed_down(samples: np.ndarray) -> np.ndarray:
+    mean = samples.mean(axis=1, keepdims=True, dtype=np.float64)
+    return (mean if samples.dtype.kind == "f" else np.rint(mean)).astype(samples.dtype)
 
 
 def _channel_order(file: Path, own: list[str], have: int, names: Sequence[str], chosen: bool) -> list[int]:
@@ -145,50 +156,4 @@ def _channel_order(file: Path, own: list[str], have: int, names: Sequence[str], 
     raise MidgeError(
         f"{file} has {counted(have, 'channel')}{f' ({listed(own)})' if own else ''} where "
         f"{listed(names)} are expected: record every take alike, or train with --columns to choose channels"
-    )
-
-
-def _match_rates(root: Path, dumps: dict[Path, Dump], rate: float | None, notes: list[str]) -> float | None:
-    rates = np.sort([dump.rate for dump in dumps.values() if dump.rate])
-    if not len(rates):
-        return rate
-    if rate is None:
-        lows, highs = (np.searchsorted(rates, rates * (1 + side * SAME_RATE)) for side in (-1, 1))
-        commonest = (highs - lows).argmax()
-        rate = float(rates[(lows[commonest] + highs[commonest] - 1) // 2])
-    others = {file: d.rate for file, d in dumps.items() if d.rate and abs(d.rate / rate - 1) > SAME_RATE}
-    unknown = [file for file, dump in dumps.items() if not dump.rate]
-    if unknown and others:
-        raise MidgeError(
-            f"the rates in {root} differ and {unknown[0]} states none: begin it with '# rate: N'"
-        )
-    if unknown:
-        notes.append(f"took {counted(len(unknown), 'file')} with no stated rate to be at {rate:g} Hz")
-    size = sum(take.size * rate / (dump.rate or rate) for dump in dumps.values() for take in dump.takes)
-    limits.check_limit(root, size, limits.MAX_SAMPLES, "samples")
-    for file, own in others.items():
-        if max(own / rate, rate / own) > MAX_RATE_RATIO:
-            raise MidgeError(f"{file} is sampled at {own:g} Hz, too far from {rate:g} Hz to resample")
-        dumps[file] = replace(dumps[file], takes=[_resample(take, own, rate) for take in dumps[file].takes])
-    if others:
-        sources = listed([f"{own:g}" for own in sorted(set(others.values()))])
-        notes.append(f"resampled {counted(len(others), 'file')} from {sources} Hz to {rate:g} Hz")
-    return rate
-
-
-def _resample(samples: np.ndarray, source: float, target: float) -> np.ndarray:
-    import soxr
-
-    # The filter takes the signal to be 0 beyond its ends, so an offset such as gravity would make it ring.
-    first, last = samples[0].astype(np.float64), samples[-1].astype(np.float64)
-    result = soxr.resample(samples - np.linspace(first, last, len(samples)), source, target)
-    if not len(result):
-        return samples[:1]
-    result += first + np.outer(
-        np.arange(len(result)) * source / target / max(len(samples) - 1, 1), last - first
-    )
-    if samples.dtype.kind == "f":
-        return result.clip(np.finfo(np.float32).min, np.finfo(np.float32).max).astype(np.float32)
-    return (
-        np.rint(result).clip(np.iinfo(samples.dtype).min, np.iinfo(samples.dtype).max).astype(samples.dtype)
     )

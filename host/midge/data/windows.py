@@ -1,17 +1,18 @@
 """Takes cut into the rows of a Dataset."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from midge.data import limits
 from midge.data.dataset import Dataset
-from midge.data.takes import Recordings, Take
+from midge.data.takes import Recordings
 from midge.data.targets import CLASSIFICATION, choose_targets, match_labels
-from midge.errors import MidgeError, counted, listed
+from midge.errors import MidgeError, counted, listed, require
 
 # A take up to this long is one word or gesture; a longer one is a stretch of some activity.
 EVENT_SECONDS, EVENT_SAMPLES = 3.0, 256
@@ -54,11 +55,10 @@ def windows(root: Path, recordings: Recordings, window: int | None) -> Dataset:
         raise MidgeError(
             f"the window is {window:,} samples but the longest take in {root} has {max(lengths):,}"
         )
-    shortest = min(window, np.median(lengths)) / (4 if holds_events(recordings) else 1.25)
-    notes = list(recordings.notes)
-    if scraps := [take.source.name for take in recordings.takes if len(take.samples) < shortest]:
+    notes, is_scrap = list(recordings.notes), _scraps(recordings, window)
+    if scraps := [take.source.name for take in compress(recordings.takes, is_scrap)]:
         notes.append(f"skipped {counted(len(scraps), 'take')} too short for a window, in {listed(scraps)}")
-    takes = tuple(take for take in recordings.takes if len(take.samples) >= shortest)
+    takes = tuple(compress(recordings.takes, ~is_scrap))
     starts = [_starts(len(take.samples), window) for take in takes]
     counts = list(map(len, starts))
     shape = (sum(counts), window, len(recordings.columns))
@@ -70,6 +70,7 @@ def windows(root: Path, recordings: Recordings, window: int | None) -> Dataset:
         else:
             views = np.lib.stride_tricks.sliding_window_view(take.samples, window, axis=0)
             x[end - len(own) : end] = views[own].transpose(0, 2, 1)
+    people, subjects = np.unique([take.subject for take in takes], return_inverse=True)
     at = f" at {recordings.rate:g} Hz" if recordings.rate else ""
     used = f"used {counted(len(x), 'window')} of {counted(window, 'sample')}{at}"
     return Dataset(
@@ -77,6 +78,7 @@ def windows(root: Path, recordings: Recordings, window: int | None) -> Dataset:
         columns=recordings.columns,
         groups=np.repeat(np.arange(len(takes)), counts),
         starts=np.concatenate(starts),
+        subjects=np.repeat(subjects, counts) if len(people) > 1 else None,
         window=window,
         rate=recordings.rate,
         recordings=replace(recordings, takes=takes),
@@ -84,9 +86,29 @@ def windows(root: Path, recordings: Recordings, window: int | None) -> Dataset:
     )
 
 
+def _scraps(recordings: Recordings, window: int) -> np.ndarray:
+    """Which takes are short for their label. Beside other labels' takes, every fall would be a scrap."""
+    lengths = defaultdict(list)
+    for take in recordings.takes:
+        lengths[take.label].append(len(take.samples))
+    share = 0.25 if holds_events(recordings) else 0.8
+    shortest = {label: share * min(window, np.median(own)) for label, own in lengths.items()}
+    return np.array([len(take.samples) < shortest[take.label] for take in recordings.takes])
+
+
 def _starts(length: int, window: int) -> np.ndarray:
     starts = np.arange(0, length - window + 1, max(window // 2, 1))
     return starts if len(starts) > 1 else np.array([(length - window) // 2])
+
+
+def labelled_takes(root: Path, recordings: Recordings) -> Recordings:
+    takes = tuple(take for take in recordings.takes if take.label)
+    require(takes, f"no recording in {root} has a label")
+    if len(takes) == len(recordings.takes):
+        return recordings
+    files = [take.source.name for take in recordings.takes if not take.label]
+    note = f"skipped {counted(len(files), 'take')} with no label, in {listed(files)}"
+    return replace(recordings, takes=takes, notes=(*recordings.notes, note))
 
 
 def with_own_labels(root: Path, data: Dataset) -> Dataset:
@@ -100,7 +122,7 @@ def with_own_labels(root: Path, data: Dataset) -> Dataset:
     note = "takes of each label: " + listed(
         [f"{name} {counts[i]}" for i, name in enumerate(chosen.labels)], 16
     )
-    notes = (data.notes[0], note, *data.notes[1:])
+    notes = (data.notes[0], note, *data.notes[1:], *chosen.notes)
     return replace(data, y=chosen.y[data.groups], labels=chosen.labels, task=CLASSIFICATION, notes=notes)
 
 
@@ -120,23 +142,3 @@ def with_model_labels(data: Dataset, labels: Sequence[str]) -> Dataset:
             f"{take.source} is labelled {take.label!r}, not one of the model's labels ({listed(labels)})"
         )
     return replace(data, y=y[data.groups], labels=tuple(labels), task=CLASSIFICATION)
-
-
-def runs_as_takes(path: Path, data: Dataset, rate: float | None = None) -> Recordings:
-    """A table with one sample a row: each unbroken run of one label is a take."""
-    if data.task != CLASSIFICATION or data.y is None:
-        raise MidgeError(f"windows of {path} need a label for each sample, not a number to predict")
-    breaks = np.diff(data.y) != 0
-    if data.kept is not None:  # one lost sample is bridged, as in any recording
-        breaks |= np.diff(np.flatnonzero(data.kept)) > 2
-    edges = np.flatnonzero(breaks) + 1
-    takes = tuple(
-        Take(samples, data.labels[data.y[start]], path, number=number)
-        for number, (start, samples) in enumerate(zip([0, *edges], np.split(data.x, edges), strict=True), 1)
-    )
-    if 2 * len(takes) > len(data):
-        raise MidgeError(
-            f"the label in {path} changes from row to row, so it is not a recording: leave out --window"
-        )
-    columns = data.columns or tuple(f"column{i + 1}" for i in range(data.x.shape[1]))
-    return Recordings(takes, columns, rate, data.notes)
