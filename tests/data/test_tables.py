@@ -48,16 +48,6 @@ def same(a, b):
     )
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(content, name="t.csv"):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return save
-
-
 TABLE = [HEADER, *ROWS]
 CLEAN = spell(TABLE)
 RESAVED = {
@@ -119,8 +109,9 @@ def test_the_quick_parser_agrees_with_the_careful_one(save, monkeypatch, name):
     [
         ("1,5;2;a", 1200),
         ("1,5;2.000;a", "could be 1.2 or 1200"),
-        ("3;4;a", 1.2),
-        ("3;nan;a", "line 302: 'nan'"),
+        ("3.5;4;a", 1.2),
+        ("3;4;a", "could be 1.2 or 1200"),
+        ("3.5;nan;a", "line 302: 'nan'"),
         ("3;a", "line 302: the row"),
     ],
 )
@@ -175,11 +166,11 @@ def test_a_lone_evenly_spaced_input_is_kept(save, name, step):
 
 def test_row_numbers_and_times_are_dropped_unless_chosen(save):
     rows = [[i, 1.7e9 + 60 * i, i / 10, i % 7, i // 25] for i in range(50) if i % 5]
-    path = save(spell([["Lfd", "logged", "x", "uv index", "y"], *rows]))
+    path = save(spell([["Obs", "logged", "x", "uv index", "y"], *rows]))
     data = read_training(path)
     assert data.columns == ("x", "uv index")
-    assert "Lfd (row numbers), logged (dates or times)" in data.notes[1]
-    assert read_training(path, columns="x,lfd").columns == ("x", "Lfd")
+    assert "Obs (row numbers), logged (dates or times)" in data.notes[1]
+    assert read_training(path, columns="x,obs").columns == ("x", "Obs")
 
 
 def test_labels_in_any_script_and_case(save):
@@ -195,7 +186,7 @@ def test_digits_and_letters_are_labels_together(save):
 
 def test_several_targets(save):
     data = read_training(save(CLEAN), target="light,mass")
-    assert data.task == "regression" and data.columns == ("größe",)
+    assert data.task == "regression" and data.columns == ("größe", "kind=café", "kind=eau", "kind=thé")
     assert np.array_equal(data.y, X[:, [2, 1]])
 
 
@@ -318,7 +309,7 @@ def test_wine_from_a_french_spreadsheet(public_data, save):
 
 @pytest.mark.parametrize(
     "encoding, label",
-    [("cp1251", "да"), ("cp1250", "łódź"), ("cp1252", "thé"), ("gbk", "猫"), ("shift_jis", "異常")],
+    [("cp1251", "да"), ("cp1250", "łódź"), ("cp1252", "thé"), ("gbk", "狗"), ("shift_jis", "異常")],
 )
 def test_another_encoding_is_refused_until_named(save, encoding, label):
     path = save(f"x;label\n2,5;other\n1,5;{label}\n".encode(encoding))
@@ -350,3 +341,69 @@ def test_doubtful_first_rows(save):
 def test_a_named_quantity_that_counts_in_ones_is_kept(save):
     rows = [[hour, hour * 7 % 5, hour * 0.3] for hour in range(24)]
     assert read_training(save(spell([["hour", "load", "y"], *rows]))).columns == ("hour", "load")
+
+
+def column_of(cells, separator=","):
+    return spell([["v", "y"], *([cell, "ab"[i % 2]] for i, cell in enumerate(cells))], delimiter=separator)
+
+
+@pytest.mark.parametrize("copies", [1, 150])
+@pytest.mark.parametrize(
+    "cells, separator, outcome",
+    [
+        (["954", "2.920"], ";", "'2.920' in column 'v' could be 2.92 or 2920"),
+        (["954", "2.920"], ",", "could be 2.92 or 2920"),
+        (["954", "2.921"], "\t", "could be 2.921 or 2921"),
+        (["1.206", "2.921"], ";", "could be 1.206 or 1206"),
+        (["954 rpm", "2.920 rpm"], ";", "could be 2.92 or 2920"),
+        (["2.920", "1.234.567"], ";", [2920, 1234567]),
+        (["2,920", "1,234,567"], ";", [2920, 1234567]),
+        (["2.920 kg", "3,5 kg"], ";", [2920, 3.5]),
+        (["2.920", "0.954"], ";", [2.92, 0.954]),
+        (["2.920", "1954"], ";", [2.92, 1954]),
+        (["1.206", "2.920"], ",", [1.206, 2.92]),
+        (["3", "1.125"], ",", [3, 1.125]),
+        (["4.7k", "2.2k", "470"], ",", "'470' in column 'v' has no unit"),
+        (["470", "680", "4.7k"], ",", "'4.7k' in column 'v' has the unit 'k'"),
+        (["3.5 kg", "200 g"], ",", "'200 g' in column 'v' has the unit 'g'"),
+        (["5 mV", "2 V", "7 µV", "1 kV"], ",", "'2 V' in column 'v' has the unit 'V'"),
+        (["$5", "€6"], ",", "'€6'"),
+        (["3.5 kg", "2kg", "0"], ",", [3.5, 2, 0]),
+        (["yes", "0", "No"], ",", [1, 0, 0]),
+        (["3.5", "2", "no"], ",", "'no' in column 'v' is not a finite number"),
+    ],
+)
+def test_a_number_has_one_reading_or_is_refused(save, cells, separator, outcome, copies):
+    path = save(column_of([cell for cell in cells for _ in range(copies)], separator))
+    if isinstance(outcome, str):
+        with pytest.raises(MidgeError, match=outcome):
+            read_training(path)
+    else:
+        assert np.array_equal(read_training(path).x[::copies, 0], np.float32(outcome))
+
+
+@pytest.mark.parametrize(
+    "spellings, count",
+    [("CM7 Cm7", 2), ("AA Aa aa", 3), ("mPa MPa", 2), ("Cmaj CMaj", 2), ("cat Cat CAT", 1), ("ok OK", 1)],
+)
+def test_case_counts_in_symbols_and_not_in_words(save, spellings, count):
+    names = spellings.split()
+    path = save(spell([["v", "y"], *([i / 7, name] for i, name in enumerate([*names, "other"]))]))
+    data = read_training(path)
+    assert len(data.labels) == count + 1 and all(name in data.notes[-1] for name in names)
+    again = read_inputs(path, columns=["v"], targets=["y"], labels=data.labels, need_targets=True)
+    assert np.array_equal(again.y, data.y)
+
+
+def test_a_symbol_in_another_case_is_not_the_models_label(save):
+    with pytest.raises(MidgeError, match="'Cm7' in column 'y' is not one"):
+        read_inputs(save("v,y\n1,Cm7\n"), columns=["v"], labels=["CM7", "G7"], need_targets=True)
+
+
+def test_fractions_that_sum_to_one_need_a_task(save):
+    path = save("v,sand,clay\n1.5,0.25,0.75\n2.5,0.6,0.4\n")
+    with pytest.raises(MidgeError, match="--task"):
+        read_training(path, target="sand,clay")
+    assert read_training(path, target="sand,clay", task="regression").y[0].tolist() == [0.25, 0.75]
+    assert read_training(path, target="sand,clay", task="classification").soft[0].tolist() == [0.25, 0.75]
+    assert read_training(save("v,p,q\n1.5,0,1\n2.5,1,0\n"), target="p,q").y.tolist() == [1, 0]

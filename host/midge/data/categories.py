@@ -1,6 +1,9 @@
 """Columns of text as inputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+MAX_VALUES = 200
 
 
 @dataclass(frozen=True)
@@ -14,3 +17,9 @@ class Category:
     def inputs(self) -> tuple[str, ...]:
         """The inputs' names among a model's columns."""
         return tuple(f"{self.column}={value}" for value in self.values)
+
+
+def source_columns(inputs: Sequence[str], categories: Sequence[Category]) -> tuple[str, ...]:
+    """The columns of a table that a model's inputs come from."""
+    sources = {name: category.column for category in categories for name in category.inputs}
+    return tuple(dict.fromkeys(sources.get(name, name) for name in inputs))

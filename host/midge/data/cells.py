@@ -7,6 +7,8 @@ from functools import lru_cache
 NUMBER, MEASURE, DATE, MISSING, TEXT = "number", "measure", "date", "missing", "text"
 
 GAPS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "none", "?", "-", "--", "–", "—", "."})
+# Narrower than for numbers: "none" and "-" are good labels.
+NO_LABEL = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"})
 TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "vrai": 1, "faux": 0, "wahr": 1, "falsch": 0}
 
 
@@ -22,6 +24,7 @@ _NOT_FINITE = re.compile(r"[-+]?(?:nan|inf|infinity|∞)", re.I)
 _MEASURE = re.compile(
     r"([-+]?)([$€£¥]?) ?([-+]?[.,]?\d(?:[\d.,' ]{0,30}\d)?) ?([^\d\s.,;|:_+-][^\d\s,;|]{0,7}[23]?)?"
 )
+_ORDINALS = ("st", "nd", "rd", "th")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}(?![\d.])|\d+:\d\d|\d\d?[ -]{_MONTH}\b|{_MONTH}[ -]\d", re.I
@@ -57,7 +60,7 @@ def readings(text: str) -> dict[str, float]:
 def split_unit(text: str) -> tuple[str, str]:
     """A `plain` cell such as "3.5 kg" or "$12" as its number and its unit, which may be empty."""
     match = _MEASURE.fullmatch(text)
-    if not match or not (match[2] or match[4]):
+    if not match or not (match[2] or match[4]) or match[4] in _ORDINALS:
         return text, ""
     return match[1] + match[3], match[2] + (match[4] or "")
 

@@ -16,12 +16,17 @@ from midge.data.targets import number_label
 LARGEST = float(np.finfo(np.float32).max)
 SAMPLE = 200
 
+_END = r"(?: ?[^\d\s.,:/+-][^\d\s]{0,7}[23]?)? *$"  # after any unit
 _ONLY_WITH = {
     mark: re.compile(
-        rf"^[ ]*(?=.*\{mark})(?!(?:{cells.SPELLINGS[other]})[ ]*$)(?:{cells.SPELLINGS[mark]})[ ]*$", re.M
+        rf"^[ $€£¥]*(?!(?:{cells.SPELLINGS[other]}){_END})(?:{cells.SPELLINGS[mark]}){_END}", re.M
     )
     for mark, other in (".,", ",.")
 }
+_MILLIONS = {".": re.compile(r",\d{3},"), ",": re.compile(r"\.\d{3}\.")}
+_UNGROUPED = re.compile(r"^[^\d\n]*\d{4}", re.M)
+_POINTLESS = re.compile(r"^[^\d\n]*\d+[^\d.\n]*$", re.M)
+_LAST_ZERO = re.compile(r"\.\d\d0")
 
 
 class Numbers(NamedTuple):
@@ -35,6 +40,7 @@ class Column:
     name: str
     text: str  # the cells, one a line: a list of them would take ten times the memory
     table_marks: set[str] = field(default_factory=set)  # the decimal marks seen anywhere in the table
+    separator: str = ""
 
     def cells(self) -> list[str]:
         return self.text.split("\n")
@@ -45,9 +51,17 @@ class Column:
         return np.array([tidied[cell] for cell in raw], object)
 
     @cached_property
+    def labels(self) -> np.ndarray:
+        """The cells as words, with "" for each that is missing."""
+        texts = self.texts()
+        texts[[text in cells.NO_LABEL for text in texts]] = ""
+        return texts
+
+    @cached_property
     def marks(self) -> set[str]:
         """The decimal marks for which some cell has no other reading."""
-        return {mark for mark, only in _ONLY_WITH.items() if mark in self.text and only.search(self.text)}
+        possible = [mark for mark in ".," if mark in self.text or _MILLIONS[mark].search(self.text)]
+        return {mark for mark in possible if _ONLY_WITH[mark].search(self.text)}
 
     @cached_property
     def kind(self) -> str:
@@ -63,9 +77,9 @@ class Column:
         )
         if kinds[MISSING] == len(sample):
             return MISSING
-        if self._unit:
-            kinds[NUMBER] += kinds.pop(MEASURE, 0)
-        kinds[TEXT] += kinds.pop(MEASURE, 0)
+        # Beside many words they are names too: 2WD, 4WD and AWD.
+        are_names = 4 * kinds[TEXT] > kinds[NUMBER] + kinds[MEASURE]
+        kinds[TEXT if are_names else NUMBER] += kinds[MEASURE]
         words = sum(cells.tidy(cell).lower() in cells.TRUTHS for cell in sample)
         if words and kinds[TEXT]:  # yes, no and maybe
             return TEXT
@@ -128,32 +142,54 @@ class Column:
         """The decimal mark, if the table or this column settles it."""
         seen = self.table_marks
         if "," not in seen:
-            return "." if seen or "," not in self.text else None
+            return "." if seen or not ("," in self.text or self._may_be_thousands) else None
         if not self.marks and self.text.count(".") > self.text.count("\n"):
             return None  # 1.200 in every row may as well be three decimals, whatever other columns use
         marks = self.marks or seen
         return min(marks) if len(marks) == 1 else None
 
+    @property
+    def _may_be_thousands(self) -> bool:
+        """Whether 2.920 could be 2920, in a table whose every point has three digits after it."""
+        if "." not in self.text or _UNGROUPED.search(self.text):
+            return False
+        if self.separator == ";":  # which is what goes with decimal commas
+            return True
+        # No program writes both 954 and 2.920 with decimals in mind; 3 and 1.125 it does.
+        return bool(_POINTLESS.search(self.text) and (self.separator != "," or _LAST_ZERO.search(self.text)))
+
     @cached_property
     def _unit(self) -> str:
-        """The unit typed beside the numbers, if most have one and it is mostly the same."""
+        """The commonest of the units typed beside the numbers, if most have one."""
         every = self.cells()
         sample = [cell for cell in every[:: len(every) // SAMPLE + 1] if kind_of(cell) != MISSING]
         units = Counter(cells.split_unit(cells.plain(cell))[1] for cell in sample if kind_of(cell) != DATE)
-        unit, count = units.most_common(1)[0] if units else ("", 0)
-        return unit if count >= 0.75 * len(sample) else ""
+        bare = units.pop("", 0)
+        return units.most_common(1)[0][0] if units.total() > bare else ""
+
+    @cached_property
+    def _is_flag(self) -> bool:
+        """Whether yes and no can stand for 1 and 0. Among other numbers, "no" is more likely a gap."""
+        found = (cells.readings(cells.plain(cell)) for cell in set(self.cells()))
+        return all(value in (0, 1) for readings in found for value in readings.values())
 
     def _number(self, cell: str) -> float:
         text = cells.plain(cell)
         if text.lower() in cells.GAPS:
             return np.nan
-        if text.lower() in cells.TRUTHS:
+        if text.lower() in cells.TRUTHS and self._is_flag:
             return cells.TRUTHS[text.lower()]
-        if self._unit and cells.split_unit(text)[1] == self._unit:
-            text = cells.split_unit(text)[0]
-        found = cells.readings(text)
+        unit = ""
+        if not (found := cells.readings(text)):
+            number, unit = cells.split_unit(text)
+            found = cells.readings(number)
         if not found:
             raise ValueError("is not a finite number: mend it, or empty the cell to mark it as missing")
+        if unit != self._unit and (unit or any(found.values())):  # A bare 0 is the same in any unit.
+            own, usual = (f"the unit {name!r}" if name else "no unit" for name in (unit, self._unit))
+            raise ValueError(
+                f"has {own}, but other cells have {usual}: write the column in one unit, or leave it out with --columns"
+            )
         if len(set(found.values())) == 1:
             value = found.popitem()[1]
         elif self._mark:
@@ -161,7 +197,7 @@ class Column:
         else:
             raise ValueError(
                 f"could be {min(found.values(), key=abs):g} or {max(found.values(), key=abs):g}: "
-                "save the table with decimal points and no thousands separator"
+                "save the table with no thousands separator, or add a 0 after the decimals of one cell"
             )
         if abs(value) > LARGEST:
             raise ValueError("is too large for a float")
@@ -183,10 +219,10 @@ def decimal_marks(columns: Sequence[Column]) -> set[str]:
     return set().union(*(column.marks for column in columns))
 
 
-def make_columns(names: Sequence[str], texts: Sequence[str]) -> list[Column]:
+def make_columns(names: Sequence[str], texts: Sequence[str], separator: str = "") -> list[Column]:
     """Columns that know each other's decimal marks."""
-    columns = [Column(name, text) for name, text in zip(names, texts, strict=True)]
-    marks = decimal_marks(columns) if any("," in text for text in texts) else set()
+    columns = [Column(name, text, separator=separator) for name, text in zip(names, texts, strict=True)]
+    marks = decimal_marks(columns)
     for column in columns:
         column.table_marks = marks
     return columns

@@ -39,9 +39,13 @@ def parse_regular(lines: list[str], separator: str, sample: list[Column]) -> lis
             text = "\n".join(cells.tolist()).translate(swap)
             if '"' in text or "# " in text:
                 return None
-            columns.append(Column(start.name, text))
+            columns.append(Column(start.name, text, separator=separator))
     # A mark that first shows further down could change what the numbers above it mean.
-    if not decimal_marks(columns) <= (marks or {"."}):
+    if not decimal_marks(columns) <= marks:
+        return None
+    # So could a point among numbers that had none, as 2.920 does below 954.
+    were_whole = not marks and not any("." in column.text for column in sample if column.is_plain)
+    if were_whole and sum(line.count(".") for line in lines) > sum(c.text.count(".") for c in columns):
         return None
     for column in columns:
         column.table_marks = marks

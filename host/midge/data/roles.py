@@ -1,25 +1,17 @@
-"""Which columns are not measurements: row numbers and times would let a model learn the order of the rows."""
+"""What the name of a column says about it."""
 
 import re
-
-import numpy as np
 
 TARGET_NAMES = ("label", "labels", "target", "class")
 
 _ROW_NUMBER = re.compile(
-    r"#|n°|nº|№|no|nr|n|i|num|number|idx|index|row|line|sample|serial|unnamed \d+|(?:.+ )?id|"
-    r"(?:row|sample|record|serial|sr|s|sl|line) (?:no|nr|num|number|index)"
+    r"#|n°|nº|№|no|nr|n|i|num|number|idx|index|row|line|sample|serial|obs|observation|record|entry|seq|lfd(?: nr)?|"
+    r"unnamed \d+|(?:.+ )?id|(?:row|sample|record|serial|sr|s|sl|line) (?:no|nr|num|number|index)"
 )
 _DATE = re.compile(r"(?:.+ )?(?:date|datetime|timestamp|time stamp|datum|fecha)(?: .+)?")
-_TIME = re.compile(
-    r"(?:t|ts|time|ticks?|millis|micros|ms|us|seconds(?: elapsed)?|elapsed|zeit|temps)"
-    r"(?: (?:ms|us|μs|ns|s|sec))?"
-)
-_QUANTITY = re.compile(
-    r"(?:x\d*|age|angle|deg|degrees|hour|month|temp|temperature|celsius|distance|position|speed|duty|adc)"
-    r"(?: .+)?"
-)
-_UNIX_SECONDS = (1e9, 4e9)
+_UNIT = r"(?: (?:ms|us|μs|ns|s|sec))?"
+_CLOCK = re.compile(r"(?:ts|ticks?|millis|micros|uptime)" + _UNIT)
+_DURATION = re.compile(r"(?:t|time|ms|us|seconds(?: elapsed)?|elapsed|zeit|temps)" + _UNIT)
 
 
 def words(name: str) -> str:
@@ -31,34 +23,14 @@ def names_row_numbers(name: str) -> bool:
     return bool(_ROW_NUMBER.fullmatch(words(name)))
 
 
+def names_date(name: str) -> bool:
+    return bool(_DATE.fullmatch(words(name)))
+
+
+def names_clock(name: str) -> bool:
+    """Whether it is a board's own clock. Plain "time" may as well be how long something has cooled."""
+    return bool(_CLOCK.fullmatch(words(name)))
+
+
 def names_time(name: str) -> bool:
-    return bool(_DATE.fullmatch(words(name)) or _TIME.fullmatch(words(name)))
-
-
-def bookkeeping(name: str, values: np.ndarray, is_first: bool) -> str | None:
-    """What a column of numbers is, if it only says which row this is or when it was taken."""
-    if not (is_first or names_time(name) or names_row_numbers(name) or values[0] >= _UNIX_SECONDS[0]):
-        return None
-    values = values[~np.isnan(values)]
-    if len(values) < 2:
-        return None
-    steps = np.diff(values)
-    in_order = bool(np.all(steps >= 0) or np.all(steps <= 0)) and 2 * np.count_nonzero(steps) > len(steps)
-    is_unix_time = any(
-        _UNIX_SECONDS[0] <= values.min() / unit and values.max() / unit < _UNIX_SECONDS[1]
-        for unit in (1, 1e3, 1e6, 1e9)
-    )
-    if _DATE.fullmatch(words(name)) or (names_time(name) and (in_order or is_unix_time)):
-        return "dates or times"
-    if is_unix_time and in_order and len(values) >= 10:
-        return "dates or times"
-    gaps = np.diff(np.sort(values))
-    if np.any(gaps == 0) or np.any(values != np.round(values)):
-        return None
-    # Holding some rows out leaves gaps in their numbers, but most steps are still 1.
-    counts = len(values) >= 10 and (0 <= values.min() <= 2 or name == "column1") and np.median(gaps) == 1
-    return (
-        "row numbers"
-        if names_row_numbers(name) or (is_first and counts and not _QUANTITY.fullmatch(words(name)))
-        else None
-    )
+    return names_date(name) or names_clock(name) or bool(_DURATION.fullmatch(words(name)))

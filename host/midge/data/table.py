@@ -81,7 +81,7 @@ def read_table(path: Path, encoding: str | None = None) -> Table:
         lines = np.arange(body[0][0], len(text) + 1)
     else:
         lines, texts = _gather(path, _data_rows(chain(body, rows), header, skipped), layout)
-        columns = make_columns(names, texts)
+        columns = make_columns(names, texts, separator)
     for index, column in enumerate(columns):
         column.name = column.name or unnamed(index)
     columns = [c for c, name in zip(columns, names, strict=True) if name or c.text.strip() or c.is_plain]
@@ -103,7 +103,7 @@ def _regular_columns(
     _, last = next(sources.text_rows(path, [text[-1].replace('"', "")], separator))
     if not tidy("".join(last)) or _is_footer(last, rows):
         return None
-    sample = make_columns(names, ["\n".join(cells) for cells in zip(*rows, strict=True)])
+    sample = make_columns(names, ["\n".join(cells) for cells in zip(*rows, strict=True)], separator)
     return parse_regular(text[body[0][0] - 1 :], separator, sample)
 
 

@@ -1,25 +1,38 @@
-"""From a table's columns to examples: which are inputs, which are targets, and which rows are whole."""
+"""From a table's columns to examples."""
 
-import difflib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from midge.data.categories import Category
-from midge.data.cells import DATE, MISSING, NUMBER, kind_of
+from midge.data import limits
+from midge.data.categories import MAX_VALUES, Category, source_columns
+from midge.data.cells import NUMBER, TEXT, kind_of
+from midge.data.choosing import (
+    Choice,
+    Names,
+    find_all,
+    holds_labels,
+    names_of,
+    order_of,
+    split_names,
+    usual_inputs,
+    usual_target,
+)
 from midge.data.column import Column
-from midge.data.dataset import Dataset
-from midge.data.missing import GivenMissing
-from midge.data.roles import TARGET_NAMES, bookkeeping, words
-from midge.data.table import Table, is_unnamed, unnamed
-from midge.data.targets import CLASSIFICATION, REGRESSION, choose_targets, fold, match_labels
-from midge.errors import MidgeError, counted, listed
+from midge.data.dataset import Dataset, with_readings, with_targets
+from midge.data.doubts import without_doubt
+from midge.data.matching import match_columns
+from midge.data.missing import GivenMissing, as_missing
+from midge.data.order import TIMES, time_ranks
+from midge.data.roles import TARGET_NAMES, words
+from midge.data.table import Table
+from midge.data.targets import CLASSIFICATION, REGRESSION, distinct_labels, fold, match_labels
+from midge.errors import MidgeError, counted, listed, require
 
-Names = str | Sequence[str] | None
+__all__ = ["Names", "labelled_table", "matched_table", "split_names", "training_table"]
 
-# Narrower than for numbers: "none" and "-" are good labels.
-NO_LABEL = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"})
 _FLAG_NAMES = frozenset({*TARGET_NAMES, "anomaly", "is anomaly", "fault", "outlier"})
 
 
@@ -32,41 +45,22 @@ def training_table(
     missing: GivenMissing = None,
     series: bool = False,
 ) -> Dataset:
-    inputs = _find_all(table, columns)
-    targets = _find_all(table, target) or [_usual_target(table, inputs)]
-    for column in set(inputs) & set(targets):
-        raise MidgeError(f"{column.name!r} is both an input and the target: check --columns and --target")
-    inputs = inputs or _usual_inputs(table, targets)
-    for name, count in Counter(column.name for column in inputs + targets).items():
-        if count > 1:
-            raise MidgeError(f"{table.path} has {count} columns named {name!r}: give each its own name")
-
-    as_text = len(targets) == 1 and task != REGRESSION and _holds_labels(table, targets[0], task)
-    x = _matrix(table, inputs, np.float32)
-    values = _labels(targets[0]) if as_text else _matrix(table, targets, np.float64)
-    whole = _whole_rows(table, inputs + targets, x, values)
-    if 2 * whole.sum() < len(whole):
-        worst = max(inputs + targets, key=lambda column: sum(kind_of(c) == MISSING for c in column.cells()))
-        raise MidgeError(
-            f"{table.path}: {(~whole).sum():,} of {len(whole):,} rows have a missing cell, most often in "
-            f"{worst.name!r}: fill them in, or choose other inputs with --columns"
-        )
-    names = _names(targets)
-    chosen = choose_targets(
-        values[whole], task, f"{table.path}: column {listed([repr(name) for name in names])}", names
+    """With `series`, the rows are the samples of a recording, whose channels are neither text nor times."""
+    inputs, subject = find_all(table, columns), find_all(table, [group] if group else None)
+    targets = find_all(table, target) or [usual_target(table, inputs + subject)]
+    choice = Choice(inputs) if inputs else usual_inputs(table, targets, subject, with_text=not series)
+    _check_roles(table, choice.inputs, targets, subject)
+    as_text = len(targets) == 1 and task != REGRESSION and holds_labels(table, targets[0], task)
+    data = _examples(
+        table, choice.inputs, targets, as_text, subject, () if series else None, missing, most=True
     )
-    used = f"used {counted(int(whole.sum()), 'row')} and {counted(len(inputs), 'input')}"
-    return Dataset(
-        x if whole.all() else x[whole],
-        chosen.y,
-        chosen.labels,
-        names,
-        _names(inputs),
-        chosen.task,
-        chosen.soft,
-        kept=whole,
-        notes=(f"{used}: {listed(_names(inputs), 16)}; the target is {listed(names)}", *table.notes),
-    )
+    assert data.y is not None
+    data = with_targets(_timed(table, data, choice.inputs), data.y, task, f"{table.path}: ")
+    if not (inputs or series):
+        data = without_doubt(table, data, choice)
+    used = f"used {counted(len(data), 'row')} and {counted(len(data.columns), 'input')}"
+    summary = f"{used}: {listed(data.columns, 16)}; the target is {listed(data.targets)}"
+    return replace(data, notes=(summary, *data.notes))
 
 
 def matched_table(
@@ -81,31 +75,25 @@ def matched_table(
     missing: GivenMissing = None,
 ) -> Dataset:
     """The table's columns in a model's order."""
-    inputs, outputs = _match(table, columns, targets, need_targets, size)
-    x = _matrix(table, inputs, np.float32)
-    values = None
-    if need_targets:
-        as_text = bool(labels) and len(outputs) == 1 and (outputs[0].has_words or _are_words(labels))
-        values = _labels(outputs[0]) if as_text else _matrix(table, outputs, np.float64)
-    elif not skip_incomplete and np.isnan(x).any():
-        row, index = np.argwhere(np.isnan(x))[0]
+    sources = source_columns(columns, categories)
+    inputs, outputs = match_columns(table, sources, targets, labels, need_targets, size, bool(categories))
+    are_words = any(kind_of(label) != NUMBER for label in labels)
+    as_text = bool(labels) and len(outputs) == 1 and (are_words or outputs[0].has_words)
+    known = _as_spelt(categories, sources, inputs)
+    data = _examples(table, inputs, outputs, as_text, [], known, missing)
+    assert data.kept is not None
+    if not (need_targets or skip_incomplete or data.kept.all()):
+        row, texts = int(data.kept.argmin()), [category.column for category in known]
+        empty = next(column for column in inputs if _gaps(column, column.name in texts)[row])
         raise MidgeError(
-            f"{table.path}, line {table.lines[row]}: column {inputs[index].name!r} has no value: "
+            f"{table.path}, line {table.lines[row]}: column {empty.name!r} has no value: "
             "fill it in or remove the row"
         )
-    whole = _whole_rows(table, inputs + outputs, x, values)
-    y, task = None, None
-    if values is not None and labels:
-        y, task = match_labels(values[whole], labels), CLASSIFICATION
-        if y.min() < 0:
-            row = int(np.flatnonzero(whole)[y.argmin()])
-            raise table.fault(outputs[0], row, f"is not one of the model's labels ({listed(labels)})")
-    elif values is not None:
-        y, task = values[whole].astype(np.float32), REGRESSION
-    names = tuple(columns) or _names(inputs)
-    return Dataset(
-        x[whole], y, tuple(labels), tuple(targets), names, task, kept=whole, notes=tuple(table.notes)
-    )
+    names = tuple(columns) or data.columns
+    data = replace(data, labels=tuple(labels), columns=names, categories=tuple(categories))
+    if need_targets:
+        data = _in_model_terms(table, with_readings(data, labels), outputs[0])
+    return replace(data, targets=tuple(targets))
 
 
 def labelled_table(
@@ -117,189 +105,161 @@ def labelled_table(
     missing: GivenMissing = None,
     categories: Sequence[Category] = (),
 ) -> tuple[Dataset, np.ndarray | None]:
-    """The inputs, and their labels if a column is named so. With `size`, `columns` and `target` are a model's."""
+    """The inputs, and their labels if a column is named so. With `size`, `columns` and `target` are a model's.
+
+    Text is an input only where `columns` names it, since any column of it could be the labels.
+    """
     named = [column for column in table.columns if words(column.name) in _FLAG_NAMES]
+    subject, known = find_all(table, [group] if group else None), None
     if size:
-        inputs = _match(table, split_names(columns), split_names(target), False, size)[0]
-        named += [column for column in table.columns if fold(column.name) in map(fold, split_names(target))]
+        sources, targets = source_columns(split_names(columns), categories), split_names(target)
+        inputs = match_columns(table, sources, targets, (), False, size, bool(categories))[0]
+        named += [column for column in table.columns if fold(column.name) in map(fold, targets)]
+        known = _as_spelt(categories, sources, inputs)
     else:
-        inputs, named = _find_all(table, columns), _find_all(table, target) or named
-    outputs = [column for column in named if column not in inputs][-1:]
-    inputs = inputs or _usual_inputs(table, outputs)
-    x, values = _matrix(table, inputs, np.float32), None
-    if outputs:
-        values = _labels(outputs[0]) if outputs[0].has_words else _matrix(table, outputs, np.float64)
-    whole = _whole_rows(table, inputs + outputs, x, values)
-    used = f"used {counted(int(whole.sum()), 'row')} of {listed(_names(inputs), 16)}"
-    data = Dataset(
-        x[whole], None, (), _names(outputs), _names(inputs), kept=whole, notes=(used, *table.notes)
+        inputs, named = find_all(table, columns), find_all(table, target) or named
+    outputs = [column for column in named if column not in inputs + subject][-1:]
+    chosen = bool(inputs)
+    inputs = inputs or usual_inputs(table, outputs, subject).inputs
+    _check_roles(table, inputs, outputs, subject)
+    data = _examples(table, inputs, outputs, any(c.has_words for c in outputs), subject, known, missing)
+    labels, data = data.y, replace(_timed(table, data, inputs), y=None)
+    if not chosen:
+        data = without_doubt(table, data, Choice(inputs))
+    used = f"used {counted(len(data), 'row')} of {listed(data.columns, 16)}"
+    return replace(data, notes=(used, *data.notes)), labels
+
+
+def _check_roles(table: Table, inputs: list[Column], targets: list[Column], subject: list[Column]) -> None:
+    for column in set(inputs) & set(targets):
+        raise MidgeError(f"{column.name!r} is both an input and the target: check --columns and --target")
+    for column in set(subject) & set(inputs + targets):
+        raise MidgeError(f"{column.name!r} is the --group, so it can be neither an input nor the target")
+    for name, count in Counter(names_of(inputs + targets)).items():
+        require(count == 1, f"{table.path} has {count} columns named {name!r}: give each its own name")
+
+
+def _as_spelt(categories: Sequence[Category], sources: Sequence[str], inputs: list[Column]) -> list[Category]:
+    """A model's categories under the names that their columns have in this table."""
+    return [replace(category, column=inputs[sources.index(category.column)].name) for category in categories]
+
+
+def _examples(
+    table: Table,
+    inputs: list[Column],
+    targets: list[Column],
+    as_text: bool,
+    subject: list[Column],
+    categories: Sequence[Category] | None,
+    missing: GivenMissing,
+    most: bool = False,
+) -> Dataset:
+    """The whole rows, with `y` as it was read. With no `categories`, each input of text becomes one.
+
+    With `most`, most rows must be whole.
+    """
+    known = {category.column: category for category in categories or ()}
+    texts = {c for c in inputs if c.name in known or (categories is None and c.kind == TEXT)}
+    texts |= {*subject, *(targets if as_text else ())}
+    values = {c: c.labels if c in texts else table.numbers(c) for c in inputs + targets + subject}
+    whole = _whole_rows(table, {column: _gaps(column, column in texts) for column in values}, most)
+    rows = slice(None) if whole.all() else whole
+
+    places = {}
+    for column in filter(texts.__contains__, inputs):
+        known[column.name], places[column] = _category(table, column, whole, known.get(column.name))
+    names = tuple(name for c in inputs for name in (known[c.name].inputs if c in places else [c.name]))
+    require(
+        len(set(names)) == len(names) or not places,
+        f"{table.path}: a column is named like a category's input",
     )
-    return data, None if values is None else values[whole]
+    limits.check_limit(
+        table.path, len(names) * len(whole), limits.MAX_CELLS, "cells with its categories spelt out"
+    )
+    parts: list[np.ndarray] = []
+    for column in inputs:
+        if column in places:
+            parts += [places[column] == place for place in range(len(known[column.name].values))]
+        else:
+            parts.append(values[column][rows])
+    return Dataset(
+        np.ascontiguousarray(np.array(parts, np.float32).T),
+        np.column_stack([values[column][rows] for column in targets]) if targets else None,
+        targets=names_of(targets),
+        columns=names,
+        kept=whole,
+        subjects=distinct_labels(subject[0].labels[rows])[1] if subject else None,
+        categories=tuple(known.values()),
+        missing=as_missing(missing),
+        notes=tuple(table.notes),
+    )
 
 
-def split_names(names: Names) -> list[str]:
-    return [name.strip() for name in names.split(",")] if isinstance(names, str) else list(names or ())
+def _gaps(column: Column, as_text: bool) -> np.ndarray:
+    return column.labels == "" if as_text else np.isnan(column.numbers.values)
 
 
-def _names(columns: Sequence[Column]) -> tuple[str, ...]:
-    return tuple(column.name for column in columns)
-
-
-def _are_words(labels: Sequence[str]) -> bool:
-    return any(kind_of(label) != NUMBER for label in labels)
-
-
-def _find_all(table: Table, names: Names) -> list[Column]:
-    if not names:
-        return []
-    if isinstance(names, str):
-        names = [names] if fold(names) in map(fold, _names(table.columns)) else names.split(",")
-    spellings: list[Callable[[str], str]] = [str, fold, words]
-    indexes: list[dict[str, list[Column]]] = [{} for _ in spellings]
-    for spell, index in zip(spellings, indexes, strict=True):
-        for column in table.columns:
-            index.setdefault(spell(column.name), []).append(column)
-    found = []
-    for name in names:
-        matches = next((i[s(name)] for s, i in zip(spellings, indexes, strict=True) if s(name) in i), None)
-        if not matches:
-            close = difflib.get_close_matches(name, _names(table.columns), 1)
-            hint = f"did you mean {close[0]!r}?" if close else f"it has {listed(_names(table.columns), 16)}"
-            raise MidgeError(f"{table.path} has no column {name!r}: {hint}")
-        if len(matches) > 1:
-            raise MidgeError(
-                f"{table.path} has {len(matches)} columns named {name!r}: give each its own name"
-            )
-        found.append(matches[0])
-    for column, count in Counter(found).items():
-        if count > 1:
-            raise MidgeError(f"the column {column.name!r} of {table.path} is chosen twice")
-    return found
-
-
-def _usual_target(table: Table, inputs: Sequence[Column] = ()) -> Column:
-    """The column named as a target, or else the last."""
-    taken = set(inputs)
-    others = [column for column in table.columns if column not in taken] or table.columns
-    # In the middle of a table, "class" is as often an input: a passenger's, say.
-    named = [
-        column
-        for column in others
-        if fold(column.name) in TARGET_NAMES
-        and (fold(column.name) != "class" or column in (others[0], others[-1]))
-    ]
-    target = (named or others)[-1]
-    if target.kind in (MISSING, DATE):
-        holds = "is empty" if target.kind == MISSING else "holds dates"
+def _whole_rows(table: Table, gaps: dict[Column, np.ndarray], most: bool) -> np.ndarray:
+    gaps = {column: rows for column, rows in gaps.items() if rows.any()}
+    if not gaps:
+        return np.ones(len(table.lines), bool)
+    whole, where = ~np.any(list(gaps.values()), axis=0), listed(names_of(list(gaps)))
+    require(whole.any(), f"{table.path} has no complete row: cells are missing in {where}")
+    if most and 2 * whole.sum() < len(whole):
+        worst = max(gaps, key=lambda column: gaps[column].sum())
         raise MidgeError(
-            f"{table.path}: column {target.name!r} {holds}: name the one to predict with --target"
+            f"{table.path}: {(~whole).sum():,} of {len(whole):,} rows have a missing cell, most often in "
+            f"{worst.name!r}: fill them in, or choose other inputs with --columns"
         )
-    return target
-
-
-def _usual_inputs(table: Table, targets: Sequence[Column]) -> list[Column]:
-    others = [column for column in table.columns if column not in targets]
-    reasons = {column: _why_not_numbers(column) for column in others}
-    numeric = [column for column in others if not reasons[column]]
-    # pandas and R leave the header blank above their row numbers.
-    names = {c: "row" if table.has_header and c.name == unnamed(0) else c.name for c in numeric}
-    orders = {c: bookkeeping(names[c], c.numbers.values, c is table.columns[0]) for c in numeric}
-    if not all(orders.values()):  # a lone input is meant as one, however evenly it is spaced
-        reasons |= orders
-    dropped = [f"{column.name} ({reason})" for column, reason in reasons.items() if reason]
-    if len(dropped) == len(others):
-        detail = f"{listed(dropped)} cannot be used" if dropped else "it has no column beside the target"
-        raise MidgeError(f"{table.path} has no inputs: {detail}")
-    if dropped:
-        table.notes.append(f"dropped {listed(dropped, 16)}; --columns chooses the inputs")
-    return [column for column in others if not reasons[column]]
-
-
-def _why_not_numbers(column: Column) -> str | None:
-    if column.kind != NUMBER:
-        return {MISSING: "empty", DATE: "dates or times"}.get(column.kind, "text")
-    values, damage, _ = column.numbers
-    return "mostly empty" if not damage and 2 * np.isnan(values).sum() > len(values) else None
-
-
-def _holds_labels(table: Table, column: Column, task: str | None) -> bool:
-    """Whether a target is text. "0" to "9" with "A" and "B" is; numbers with a stray word are damaged."""
-    if not column.has_words:
-        return column.kind == MISSING
-    counts = Counter(text for text in column.texts() if text not in NO_LABEL)
-    rows = counts.total()
-    if column.kind != NUMBER:
-        if task is None and rows >= 20 and len(counts) > 0.9 * rows:
-            raise MidgeError(
-                f"{table.path}: nearly every row has its own text in {column.name!r}: "
-                "name the column to predict with --target"
-            )
-        return True
-    rarest = min((count for text, count in counts.items() if kind_of(text) != NUMBER), default=0)
-    only_words = not any(kind_of(text) == NUMBER for text in counts)
-    if column.numbers.unit:
-        return task == CLASSIFICATION or (len(counts) <= 20 and rows >= 2 * len(counts))
-    fractions = any(kind_of(text) == NUMBER and not text.lstrip("+-").isdigit() for text in counts)
-    common = rarest >= max(2, rows / len(counts) / 4) and len(counts) <= 64 and not fractions
-    return only_words or common
-
-
-def _labels(column: Column) -> np.ndarray:
-    texts = column.texts()
-    texts[[text in NO_LABEL for text in texts]] = ""
-    return texts[:, None]
-
-
-def _matrix(table: Table, columns: Sequence[Column], dtype: type) -> np.ndarray:
-    return np.ascontiguousarray(np.array([table.numbers(column) for column in columns], dtype).T)
-
-
-def _whole_rows(table: Table, columns: Sequence[Column], x: np.ndarray, y: np.ndarray | None) -> np.ndarray:
-    gaps = np.isnan(x)
-    if y is not None:
-        gaps = np.hstack([gaps, y == "" if y.dtype == object else np.isnan(y)])
-    whole = ~gaps.any(axis=1)
-    where = listed([columns[i].name for i in np.flatnonzero(gaps.any(axis=0)).tolist()])
-    if not whole.any():
-        raise MidgeError(f"{table.path} has no complete row: cells are missing in {where}")
-    if not whole.all():
-        lines = table.lines[~whole].tolist()
-        table.notes.append(
-            f"skipped {counted(len(lines), 'row')} with a missing cell in {where}: line {listed(lines)}"
-        )
+    lines = table.lines[~whole].tolist()
+    table.notes.append(
+        f"skipped {counted(len(lines), 'row')} with a missing cell in {where}: line {listed(lines)}"
+    )
     return whole
 
 
-def _match(
-    table: Table, columns: Sequence[str], targets: Sequence[str], need_targets: bool, size: int | None
-) -> tuple[list[Column], list[Column]]:
-    """A model's inputs and targets: by name if both sides have names, or else by position."""
-    named = not all(map(is_unnamed, columns))
-    if named and table.has_header:
-        inputs = _find_all(table, columns)
-        return inputs, (_find_all(table, targets) or [_usual_target(table, inputs)]) if need_targets else []
+def _category(
+    table: Table, column: Column, whole: np.ndarray, known: Category | None
+) -> tuple[Category, np.ndarray]:
+    """The column as a category, and the place of each whole row's value in it."""
+    texts = column.labels[whole]
+    if known:
+        places = match_labels(texts[:, None], known.values)
+        if places.min() < 0:
+            row = int(np.flatnonzero(whole)[places.argmin()])
+            raise table.fault(
+                column, row, f"is not a value that the model was trained on ({listed(known.values)})"
+            )
+        return known, places
+    values, places, notes = distinct_labels(texts)
+    require(
+        len(values) <= MAX_VALUES,
+        f"{table.path}: column {column.name!r} has {len(values):,} different texts, and a category may have "
+        f"{MAX_VALUES}: leave it out with --columns, or name it with --group if they are people or machines",
+    )
+    category = Category(column.name, values)
+    table.notes += [
+        f"{column.name!r} is a category, with an input for each value: on the board, give 1 for the present one "
+        f"and 0 for the others, of {listed(category.inputs)}",
+        *notes,
+    ]
+    return category, places
 
-    size = len(columns) or size
-    if columns and not named and targets:
-        by_place = {unnamed(i): column for i, column in enumerate(table.columns)}
-        by_place |= {} if table.has_header else {column.name: column for column in table.columns}
-        if all(name in by_place for name in (*columns, *targets)):
-            return [by_place[name] for name in columns], [by_place[name] for name in targets if need_targets]
-    if not need_targets and len(table.columns) == size and all(c.kind == NUMBER for c in table.columns):
-        return table.columns, []
-    outputs = [c for c in table.columns if fold(c.name) in map(fold, targets)] if table.has_header else []
-    if need_targets and not outputs:
-        outputs = table.columns[-len(targets) :] if len(targets) > 1 else [_usual_target(table)]
-    outputs = outputs or [c for c in table.columns if fold(c.name) in TARGET_NAMES]
-    inputs = [column for column in table.columns if column not in outputs]
-    if len(inputs) != size or any(column.kind != NUMBER for column in inputs):
-        inputs = _usual_inputs(table, outputs)
-    if size and not outputs and len(inputs) == size + max(len(targets), 1):
-        table.notes.append(f"took {listed(_names(inputs[size:]))} for the target, not an input")
-        inputs = inputs[:size]
-    if size and len(inputs) != size:
-        raise MidgeError(
-            f"{table.path} has {counted(len(inputs), 'input column')} ({listed(_names(inputs))}) "
-            f"but the model takes {size}" + (f": {listed(columns)}" if named else "")
-        )
-    return inputs, outputs if need_targets else []
+
+def _in_model_terms(table: Table, data: Dataset, target: Column) -> Dataset:
+    assert data.y is not None and data.kept is not None
+    if not data.labels:
+        return replace(data, y=data.y.astype(np.float32), task=REGRESSION)
+    y = match_labels(data.y, data.labels)
+    if y.min() < 0:
+        row = int(np.flatnonzero(data.kept)[y.argmin()])
+        raise table.fault(target, row, f"is not one of the model's labels ({listed(data.labels)})")
+    return replace(data, y=y, task=CLASSIFICATION)
+
+
+def _timed(table: Table, data: Dataset, inputs: list[Column]) -> Dataset:
+    """With the order in time that the other columns give. An input is a measurement, even if it is a time."""
+    used = {*names_of(inputs), *data.targets}
+    orders = {column: order_of(table, column) for column in table.columns if column.name not in used}
+    clocks = [column for column, order in orders.items() if order and order.what == TIMES]
+    return replace(data, times=time_ranks(clocks, len(table.lines))[data.kept]) if clocks else data
