@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from midge.data.cells import DATE, MEASURE, MISSING, NUMBER, TEXT, kind_of, tidy
+from midge.data.cells import DATE, MEASURE, MISSING, NUMBER, TEXT, TRUTHS, kind_of, tidy
 from midge.data.roles import TARGET_NAMES, names_row_numbers
 
 _UNIT = re.compile(
@@ -94,7 +94,16 @@ def _is_title(row: list[str], typed: list[int], filled: int) -> bool:
 def is_units(row: list[str]) -> bool:
     cells = [cell for cell in row if cell]
     units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
-    return 2 * units >= len(cells) and not any(kind_of(cell) in (NUMBER, DATE) for cell in cells)
+    return 2 * units >= len(cells) and not any(map(_is_value, cells))
+
+
+def _is_value(cell: str) -> bool:
+    is_rate = cell.startswith("1/")  # a unit, as in 1/min
+    return (
+        kind_of(cell) == DATE
+        or cell.lower() in TRUTHS
+        or (kind_of(cell) in (NUMBER, MEASURE) and not is_rate)
+    )
 
 
 def find_header(above: list[list[str]], kinds: list[str], below: Sequence[list[str]] = ()) -> int | None:
@@ -119,6 +128,7 @@ def find_header(above: list[list[str]], kinds: list[str], below: Sequence[list[s
         )
         # A row of units, or a damaged row among the data, must have more words than the names above it.
         is_doubtful = best is not None and ((index == best + 1 and is_units(row)) or any(is_data[best:index]))
+        is_doubtful |= best is not None and any(_is_value(row[i]) for i in numeric)
         words += not row[0] and words > 0  # pandas leaves the row numbers unnamed
         if words >= most + is_doubtful:
             best, most = index, words
