@@ -17,7 +17,8 @@ FEWEST_ROWS = 50  # Below this every row is needed for learning, as in a truth t
 _WANTED_ROWS = 100  # independent ones to score on: the share grows to get them
 _FEWEST_WINDOWS = 5  # of a label, for it to spare one
 _FEWEST_FILES = 5  # of a label, for it to spare whole files
-_SORTED_STRETCHES, _TUNING_STRETCHES = 10, 5
+_SORTED_STRETCHES = 10  # that validate a sorted table
+_TUNING, _SORTED_TUNING = 5, 100  # stretches
 _VALUES_JUDGED = 1 << 19
 
 
@@ -29,7 +30,8 @@ class Split:
     tuning: np.ndarray  # They choose the epoch and the recipe, so a score on them would flatter.
     validation: np.ndarray  # They give the score.
     originals: np.ndarray  # for each row of the dataset, the one that it is a copy of, or else itself
-    is_sorted: bool = False  # by a column, so the rows are not in time order
+    is_sorted: bool  # by a column, so the rows are not in time order
+    tuning_worth: float  # how many independent rows the tuning rows amount to
 
 
 def split(data: Dataset, share: float | None, random: np.random.Generator) -> Split:
@@ -37,8 +39,10 @@ def split(data: Dataset, share: float | None, random: np.random.Generator) -> Sp
     rows, sources = _in_time(data), _originals(data)
     distinct = rows[sources[rows] == rows]
     is_sorted = _is_sorted(data, distinct)
+    in_series = not (is_sorted or data.recordings)
+    row_worth = independent_share(_columns(data, distinct), _classes(data)[distinct]) if in_series else 1
     if share is None:
-        share = _usual_share(data, distinct, is_sorted)
+        share = _usual_share(data, len(distinct), row_worth)
 
     def held_out(pool: np.ndarray, share: float, stretches: int) -> np.ndarray:
         chosen = _last_units(data, pool[sources[pool] == pool], share, stretches, not is_sorted, random)
@@ -55,9 +59,11 @@ def split(data: Dataset, share: float | None, random: np.random.Generator) -> Sp
     if len(validation) and not data.recordings:
         # Not from an end: a model that cannot extrapolate would be stopped before it had learnt the rest.
         tuning = _whole_subjects(data, rest, SHARE, random) if _has_subjects(data) else rest[:0]
-        tuning = tuning if len(tuning) else held_out(rest, SHARE, _TUNING_STRETCHES)
+        tuning = tuning if len(tuning) else held_out(rest, SHARE, _SORTED_TUNING if is_sorted else _TUNING)
         rest = without(rest, tuning)
-    return Split(np.sort(rest), tuning, validation, sources, is_sorted)
+    different = len(np.unique(sources[tuning]))
+    worth = min(different, max(different * row_worth, _TUNING * max(len(data.labels), 1)))
+    return Split(np.sort(rest), tuning, validation, sources, is_sorted, worth)
 
 
 def folds(data: Dataset, random: np.random.Generator) -> np.ndarray:
@@ -93,11 +99,8 @@ def training_rows(data: Dataset, held_out: np.ndarray) -> np.ndarray:
 def recordings_of(data: Dataset, rows: np.ndarray) -> np.ndarray:
     """A number for each row's file or, with few files, its take. One file is one person or one sitting."""
     assert data.groups is not None
-    takes = data.groups[rows]
-    if data.recordings is None:
-        return takes
-    files = np.unique([str(data.recordings.takes[take].source) for take in takes], return_inverse=True)[1]
-    return files if files.max() + 1 >= _FEWEST_FILES else takes
+    files = _files(data, rows)
+    return files if files.max() + 1 >= _FEWEST_FILES else data.groups[rows]
 
 
 def independent_share(values: np.ndarray, classes: np.ndarray | None = None) -> float:
@@ -114,16 +117,12 @@ def independent_share(values: np.ndarray, classes: np.ndarray | None = None) -> 
     return float((steps[sums > 0] / sums[sums > 0]).min(initial=1))
 
 
-def _usual_share(data: Dataset, rows: np.ndarray, is_sorted: bool) -> float:
+def _usual_share(data: Dataset, rows: int, row_worth: float) -> float:
     if data.recordings:
         return SHARE
-    if len(rows) < FEWEST_ROWS:
+    if rows < FEWEST_ROWS:
         return 0
-    worth = float(len(rows))
-    if _has_subjects(data):
-        worth = len(np.unique(np.asarray(data.subjects)))
-    elif not is_sorted:
-        worth *= independent_share(_columns(data, rows), _classes(data)[rows])
+    worth = len(np.unique(np.asarray(data.subjects))) if _has_subjects(data) else rows * row_worth
     return float(np.clip(_WANTED_ROWS / max(worth, 1), SHARE, LARGEST_SHARE))
 
 
@@ -140,20 +139,21 @@ def _last_units(
             count = min(max(count, len(own) >= _FEWEST_WINDOWS), max(len(own) - 3, 0))
         if count < 1:
             continue
+        progress = (np.arange(len(own)) + 0.5) / len(own)
+        turn = abs(progress * stretches % 1 - 0.5) if stretches else -progress
         units = run_of[places] if data.groups is None else recordings_of(data, own)
-        turn = (np.arange(len(own)) + 0.5) / len(own)
-        turn = abs(turn * stretches % 1 - 0.5) if stretches else -turn
         names, first, sizes = np.unique(units, return_index=True, return_counts=True)
         order = np.argsort(turn[first], kind="stable")
-        if data.recordings and len({data.recordings.takes[take].source for take in _takes(data, own)}) > 1:
-            order = random.permutation(len(names))  # The names of files need not sort by time.
-        # A unit that is much of its class may be the only one of its kind.
-        largest = max(min(2 * count, len(own) // 2), len(own) // 3, count)
-        order = order[sizes[order] <= largest][: len(names) - 1]
-        if 2 * sizes[order].sum() >= count:
-            enough = np.abs(np.cumsum(sizes[order]) - count).argmin() + 1
-            chosen.append(own[np.isin(units, names[order[:enough]])])
-        else:
+        most = max(min(2 * count, len(own) // 2), len(own) // 3, count)
+        if data.groups is not None:  # The names of files need not sort by time, so any small enough will do.
+            order = random.permutation(len(names)) if _files(data, own).any() else order
+            order = order[sizes[order] <= most]
+        totals = np.cumsum(sizes[order])
+        suitable = np.flatnonzero((count <= 2 * totals) & (totals <= most))
+        if len(suitable):
+            taken = suitable[abs(totals[suitable] - count).argmin()] + 1
+            chosen.append(own[np.isin(units, names[order[:taken]])])
+        else:  # Too few units to spare one.
             chosen.append(own[np.argsort(turn, kind="stable")[:count]])
     return np.concatenate(chosen)
 
@@ -220,5 +220,9 @@ def _has_subjects(data: Dataset) -> bool:
     return data.subjects is not None and bool(np.ptp(data.subjects))
 
 
-def _takes(data: Dataset, rows: np.ndarray) -> np.ndarray:
-    return np.unique(np.asarray(data.groups)[rows])
+def _files(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """A number from 0 for each row's file."""
+    if data.recordings is None or data.groups is None:
+        return np.zeros(len(rows), np.int64)
+    sources = [str(data.recordings.takes[take].source) for take in data.groups[rows]]
+    return np.unique(sources, return_inverse=True)[1]

@@ -24,7 +24,7 @@ from midge.nn.recipes import Recipe, is_narrow, recipes
 from midge.nn.regularisers import Dropout
 from midge.nn.rounding import rounding
 from midge.nn.scaling import input_scaling, is_sparse, scaled, without_outliers
-from midge.nn.splitting import independent_share, split
+from midge.nn.splitting import split
 
 _STARTS, _TRIAL_STEPS, _TRIAL_ROWS = 16, 100, 256
 _SNAPSHOTS = 40
@@ -134,9 +134,12 @@ class Trainer:
         """Go on with more rows, for longer the more are new. They may be the latest, or alone of their kind."""
         known = self.training_rows[:: 1 + len(self.training_rows) // _SPREAD_ROWS]
         before = spread(self._logits(run, known)) if self.data.labels else 0
-        length = 0.5 if self.data.recordings else len(rows) / len(self.training_rows) - 1
+        new = min(len(rows) / len(self.training_rows) - 1, 1)
+        # Recordings are drawn afresh for each epoch, so they can bear more.
+        length, pace = (0.5, 1) if self.data.recordings else (new, new)
         self._use(rows)
-        plan = replace(run.plan, epochs=int(np.ceil(min(length, 1) * run.history.kept)), patience=0)
+        epochs = int(np.ceil(length * run.history.kept))
+        plan = replace(run.plan, epochs=epochs, rate=pace * run.plan.rate, patience=0)
         last = self._fitted(Run(run.network, plan), progress, snapshots=False)
         if before:  # No row is left to show that it has earned any more confidence.
             self.sharpness *= before / (spread(self._logits(last, known)) or before)
@@ -153,7 +156,7 @@ class Trainer:
         return recipes(
             self.network(0),
             self.options,
-            len(self.training),
+            len(self.training if self.data.recordings else self.data),  # `train_on` spends the other steps.
             classifier=bool(self.data.labels),
             validated=bool(self.validation),
             sparse=is_sparse(self.data.x) and not self.data.recordings,
@@ -228,4 +231,7 @@ class Trainer:
         rows = self.validation
         ours, theirs = (each_loss(each, self.objective.loss, rows) for each in (network, other))
         gains = (theirs - ours) * (1 if rows.weights is None else rows.weights)
-        return bool(gains.mean() * (len(gains) * independent_share(gains)) ** 0.5 > gains.std())
+        worth = self.split.tuning_worth
+        # However alike the gains are, the next stretch may hold a mistake that these rows do not.
+        variance = gains.var() + bool(self.data.labels) / max(worth, 1)
+        return bool(gains.mean() * worth**0.5 > variance**0.5)
