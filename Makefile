@@ -1,4 +1,4 @@
-# make demo    train XOR and run it under MicroPython; needs only Python
+# make demo    train XOR and run it under MicroPython; needs only Python 3.11 or later
 # make test    lint, type-check and test, on emulators that are fetched and built on first use
 # make bench   run the benchmarks, or one with BENCH=name
 # make clean   remove all that the others made here
@@ -9,7 +9,21 @@ BENCH ?= $(basename $(notdir $(shell grep -l '^def main' tests/bench/*.py)))
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python .venv
 RIG := PYTHONPATH=tests $(BIN)/python
+# Found before .venv joins the PATH, since that has a python3 too.
+OUTER_PYTHON := PATH="$(PATH)" $(PYTHON)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+# One line that any Python can run.
+REQUIRE_VERSION := import sys; sys.version_info >= (3, 11) or sys.exit("%s is Python %d.%d, and Midge needs \
+3.11 or later: name one, as in make demo PYTHON=python3.12" % ((sys.executable,) + sys.version_info[:2]))
+
+# A .venv whose Python is too old, or gone, is made again with all that was in it.
+ifeq ($(shell $(BIN)/python -c '$(REQUIRE_VERSION)' 2>/dev/null && echo suits),suits)
+DISCARD_VENV := true
+else
+DISCARD_VENV := rm -rf .venv
+.PHONY: $(BIN)/uv $(BIN)/micropython $(wildcard .venv/*.stamp)
+endif
 
 .PHONY: demo test lint bench setup system clean
 .DELETE_ON_ERROR:
@@ -45,8 +59,10 @@ clean:
 	rm -rf .venv .cache build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
 
 $(BIN)/uv:
+	@$(OUTER_PYTHON) -c '$(REQUIRE_VERSION)'
 	@echo "Making .venv" >&2
-	@$(PYTHON) -m venv .venv
+	@$(DISCARD_VENV)
+	@$(OUTER_PYTHON) -m venv .venv || { $(DISCARD_VENV); exit 1; }
 	@$(BIN)/pip install --quiet uv
 
 # An editable install still copies boards/.

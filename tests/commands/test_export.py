@@ -1,5 +1,7 @@
 """`export` and `info`, and the sizes that they state."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -86,3 +88,21 @@ def test_a_model_larger_than_the_heap_must_be_frozen(public_data, tmp_path):
     assert midge.info(model, board="RPI_PICO").fits == {"RPI_PICO": "must be frozen"}
     midge.export(model, board="RPI_PICO", output=tmp_path, name="ad", note=notes.append)
     assert "must be frozen" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("board", "peak", "code", "array", "verdict"),
+    [
+        ("ESP32_GENERIC", 40_000, 20_000, 10_000, "fits"),  # The heap need not grow.
+        ("ESP32_GENERIC", 90_000, 14_000, 10_000, "fits"),
+        ("ESP32_GENERIC", 90_000, 20_000, 10_000, "must be frozen"),
+        ("ESP32_GENERIC_C3", 160_000, 5_000, 100_000, "fits"),
+        ("ESP32_GENERIC_C3", 160_000, 20_000, 100_000, "must be frozen"),  # The code is there twice.
+        ("ESP32_GENERIC_C3", 160_000, 5_000, 120_000, "must be frozen"),
+        ("RPI_PICO", 210_000, 50_000, 150_000, "fits"),
+    ],
+)
+def test_an_esp32s_ram_is_counted_in_blocks(board, peak, code, array, verdict):
+    found = midge.info(tasks.xor().model, board=board)
+    module = replace(found.module, peak_ram=peak, code_bytes=code, largest_array=array)
+    assert module.fit(found.board) == verdict

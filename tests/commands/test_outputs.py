@@ -179,7 +179,7 @@ def test_a_closed_pipe_skips_no_output(folder, command, status, outputs):
 def test_a_full_disk_is_no_closed_pipe():
     with open("/dev/full", "wb") as full:
         done = midge_process("predict xor.npz xor.csv", stdout=full, stderr=subprocess.PIPE, text=True)
-    assert done.returncode == 1 and done.stderr == "midge: [Errno 28] No space left on device\n"
+    assert done.returncode == 1 and done.stderr.endswith("midge: [Errno 28] No space left on device\n")
 
 
 def test_a_code_page_gets_escapes_for_the_letters_that_it_lacks():

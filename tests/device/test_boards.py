@@ -33,6 +33,10 @@ def test_esp32_data_agrees_with_micropythons_own(name):
     assert ours.image_address == int(theirs["deploy_options"]["flash_offset"], 0)
     assert ours.chip.lower().replace("-", "") == theirs["mcu"]
     assert ours.filesystem_address == 0x200000
+    for variant in ours.variants:
+        settings = (folder / f"mpconfigvariant_{variant}.cmake").read_text()
+        banner = "module with " + re.search(r'_NAME="(.*)"', settings)[1]
+        assert variant in theirs["variants"] and ours.variant_in(banner.encode()) == variant
     assert ("$(BOARD_DIR)" in ours.manifest([])) == (folder / "manifest.py").exists()
 
 

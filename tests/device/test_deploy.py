@@ -10,7 +10,8 @@ import pytest
 import midge
 import tasks
 from midge import exporter
-from midge.device import staging
+from midge.device import connect, staging
+from midge.device.target import survey
 from midge.exporter import build_module
 from rig import rp2040, unix
 
@@ -178,3 +179,23 @@ def test_the_librarys_source_is_named_as_a_shadow(midge_cli, refusal, unix_home)
     assert subprocess.check_output([unix.prepare(), "-c", LEARN], text=True).strip() == "1"
     (unix_home / "umidge/train.py").touch()
     assert "umidge/train.py would shadow" in refusal("deploy", "--library", "--port", "unix")
+
+
+def test_what_is_not_the_library_is_kept(refusal):
+    with unix.serve({"umidge/train.mpy": b"M\x06 mine"}) as board:
+        assert "not part of Midge's library" in refusal("deploy", "--library", "--port", board.url)
+        assert (board.folder / "umidge/train.mpy").read_bytes() == b"M\x06 mine"
+
+
+def test_a_read_only_model_on_the_unix_port_is_kept(midge_cli, refusal, unix_home, xor_file):
+    midge_cli("deploy", xor_file, "--port", "unix")
+    (unix_home / "xor.mpy").chmod(0o444)
+    assert "xor.mpy is read-only" in refusal("deploy", xor_file, "--port", "unix")
+
+
+def test_firmware_without_crc32_is_deployed_to_and_measured(midge_cli, xor_file):
+    with rp2040.serve({"boot.py": b"import sys\nsys.modules['binascii'] = object\n"}) as pico:
+        with connect(pico.url) as board:
+            assert not survey(board).has_binascii
+        assert "self-test passed" in midge_cli("deploy", xor_file, "--port", pico.url)
+        assert "classify" in midge_cli("bench", xor_file, "--port", pico.url)

@@ -74,6 +74,16 @@ def test_bad_native_code_gives_way_to_bytecode(pico, monkeypatch, tmp_path, body
     assert pico.run(TABLE).strip() == NEW
 
 
+def test_an_esp32_that_is_short_of_executable_ram_is_advised_to_freeze(pico, monkeypatch, tmp_path):
+    starved = replace(and_gate(), mpy=native_load("raise MemoryError", tmp_path))
+    survey = staging.survey
+    monkeypatch.setattr(staging, "build_module", lambda *_: starved)
+    monkeypatch.setattr(staging, "survey", lambda board: replace(survey(board), platform="esp32"))
+    with pytest.raises(midge.MidgeError, match="freeze them with `midge firmware`.*--bytecode"):
+        deploy_xor(pico)
+    assert pico.files() == {"gate.mpy": and_gate().mpy}
+
+
 def test_a_damaged_copy_is_made_again(pico, monkeypatch):
     run, spoilt = Connection.run, []
 

@@ -58,7 +58,7 @@ def test_the_image_runs_both_models_with_an_empty_filesystem(image):
 def test_flash_confirms_the_frozen_models_and_names_a_shadow(image, midge_cli, refusal, tmp_path, xor_file):
     (tmp_path / "INFO_UF2.TXT").write_text("Board-ID: RPI-RP2\n")
     with rp2040.serve(firmware=image) as pico:  # as it comes back from the bootloader
-        flash = ["flash", image, "--board", "RPI_PICO", "--drive", tmp_path, "--port", pico.url]
+        flash = ["flash", image, "--board", "RPI_PICO", "--yes", "--drive", tmp_path, "--port", pico.url]
         assert "`import mnist` reaches the frozen model" in midge_cli(*flash)
         assert "frozen into the firmware" in midge_cli("deploy", xor_file, "--port", pico.url)
         main = image.with_name("start.py")
@@ -83,3 +83,15 @@ def test_what_the_build_lacks_is_named(refusal, xor_file, tmp_path, monkeypatch)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "apt install gcc-arm-none-eabi" in refusal(*command)
     assert "ESP-IDF" in refusal("firmware", xor_file, "--board", "ESP32_GENERIC")
+
+
+def test_a_variant_is_built_in_a_folder_of_its_own(refusal, xor_file, tmp_path, monkeypatch):
+    monkeypatch.setattr("midge.device.flashing.build.shutil.which", lambda tool: tool)
+    for folder in "ports/esp32/boards/ESP32_GENERIC", "lib/micropython-lib/src":
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "ports/esp32/Makefile").write_text(
+        "all:\n\t@echo 'error: $(BOARD_VARIANT) $(BUILD)'; false\n"
+    )
+    command = ["firmware", xor_file, "--board", "ESP32_GENERIC", "--micropython", tmp_path, "--variant"]
+    assert "SPIRAM build-midge-ESP32_GENERIC-SPIRAM)" in refusal(*command, "spiram")
+    assert "choose from SPIRAM, OTA" in refusal(*command, "SPIRAM_OCT")

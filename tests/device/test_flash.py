@@ -1,3 +1,5 @@
+import os
+import pty
 import re
 import struct
 import subprocess
@@ -7,40 +9,18 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import pytest
-from esptool.bin_image import ESP32C3FirmwareImage, ESP32FirmwareImage, ESP32S3FirmwareImage, ImageSegment
 from hypothesis import given
 from hypothesis import strategies as st
 
+import midge
+from esp32_board import esp_image, esp_program
 from midge import MidgeError
-from midge.boards import board
 from midge.device import repl
 from midge.device.flashing import esp32, official, rp2, uf2
 from midge.device.flashing.image import read_image
 from rig import firmware, rp2040
 
 FLASH, RP2040, RP2350 = 0x10000000, 0xE48BFF56, 0xE48BFF59
-ESP_PROGRAMS = {
-    "ESP32_GENERIC": ESP32FirmwareImage,
-    "ESP32_GENERIC_S3": ESP32S3FirmwareImage,
-    "ESP32_GENERIC_C3": ESP32C3FirmwareImage,
-}
-
-
-def esp_program(name):
-    """A bootloader or an application, as esptool writes one."""
-    image = ESP_PROGRAMS[name]()
-    image.chip_id, image.flash_mode, image.flash_size_freq = image.ROM_LOADER.IMAGE_CHIP_ID, 0, 0
-    image.segments = [ImageSegment(0x3FC90000, bytes(range(256)) * 200)]
-    image.segments[0].name = ".data"
-    return image.save(None)
-
-
-def esp_image(name, application_size=0x1F0000):
-    """Laid out as by MicroPython's makeimg.py."""
-    start, program = board(name).image_address, esp_program(name)
-    partitions = [(1, 2, 0x9000, 0x6000, b"nvs"), (0, 0, 0x10000, application_size, b"factory")]
-    table = b"".join(struct.pack("<HBBII16sI", 0x50AA, *entry, 0) for entry in partitions)
-    return program[:1000].ljust(0x8000 - start, b"\xff") + table.ljust(0x8000, b"\xff") + program
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +59,7 @@ def test_our_uf2_reads_back_with_micropythons_tool(saved, tmp_path):
 
 def test_real_firmware_tells_where_its_files_are(pico_uf2):
     image = read_image(pico_uf2.read_bytes(), "image")
-    assert (image.chip, image.filesystem) == ("RP2040", FLASH + 0xA0000)
+    assert (image.chip, image.filesystem, image.filesystem_size) == ("RP2040", FLASH + 0xA0000, 352 * 4096)
 
 
 def test_the_erratum_block_before_an_rp2350_image_is_passed_over():
@@ -128,7 +108,7 @@ def test_the_bootloaders_drive_is_found_and_checked(midge_cli, refusal, mount, p
     assert "has RP2350" in refusal("flash", pico_uf2, "--board", "RPI_PICO")
     drive = mount()
     assert "several boards" in refusal("flash", pico_uf2, "--board", "RPI_PICO")
-    assert "unchecked" in midge_cli("flash", pico_uf2, "--board", "RPI_PICO", "--drive", drive)
+    assert "unchecked" in midge_cli("flash", pico_uf2, "--board", "RPI_PICO", "--drive", drive, "--yes")
     assert (drive / "firmware.uf2").read_bytes() == pico_uf2.read_bytes()
     assert not (other / "firmware.uf2").exists()
 
@@ -136,13 +116,29 @@ def test_the_bootloaders_drive_is_found_and_checked(midge_cli, refusal, mount, p
 @pytest.mark.parametrize("erase", [False, True])
 def test_files_are_erased_only_when_asked(midge_cli, mount, pico_uf2, erase):
     drive = mount()
-    midge_cli("flash", pico_uf2, "--board", "RPI_PICO", *["--erase"] * erase)
+    midge_cli("flash", pico_uf2, "--board", "RPI_PICO", "--erase" if erase else "--yes")
     with rp2040.serve({"notes.txt": b"mine"}) as pico:
         flash = bytearray(pico.snapshot())
         for address, page in struct.iter_unpack("<12xI16x256s224x", (drive / "firmware.uf2").read_bytes()):
             flash[address - FLASH : address - FLASH + 256] = page
         pico.reboot(bytes(flash))
         assert pico.run("import os; print(os.listdir())").strip() == ("[]" if erase else "['notes.txt']")
+
+
+def test_a_board_in_its_bootloader_is_not_written_to_unless_someone_agrees(refusal, mount, pico_uf2):
+    drive = mount()
+    assert re.search(
+        "cannot see any files.*Pi Pico .*--yes", refusal("flash", pico_uf2, "--board", "RPI_PICO")
+    )
+    command = [sys.executable, "-m", "midge", "flash", pico_uf2, "--board", "RPI_PICO", "--drive", drive]
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"\n")
+    assert subprocess.run(command, stdin=terminal, stderr=terminal, timeout=60).returncode == 1
+    assert b"Go on? [y/N]" in os.read(keyboard, 4096) and not (drive / "firmware.uf2").exists()
+    os.close(keyboard)
+    os.close(terminal)
+    midge.flash(pico_uf2, board="RPI_PICO", ask=lambda question: True)
+    assert (drive / "firmware.uf2").exists()
 
 
 def test_a_running_board_is_questioned_before_it_enters_the_bootloader(refusal, saved, monkeypatch):
@@ -167,7 +163,7 @@ def test_official_firmware_is_downloaded_or_named(midge_cli, refusal, mount, pic
     ) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         mirror = f"http://127.0.0.1:{server.server_port}"
-        midge_cli("flash", "--board", "RPI_PICO", "--mirror", mirror)
+        midge_cli("flash", "--board", "RPI_PICO", "--mirror", mirror, "--yes")
         missing = refusal("flash", "--board", "ESP32_GENERIC_C6", "--mirror", mirror)
         server.shutdown()
     assert (drive / "firmware.uf2").read_bytes() == pico_uf2.read_bytes()
@@ -191,7 +187,7 @@ def test_esptool_is_given_the_chip_and_its_address(midge_cli, saved, monkeypatch
 
     monkeypatch.setattr(esp32.subprocess, "run", record)
     image, port = saved(esp_image(name)), str(saved(b"", "not a port"))
-    midge_cli("flash", image, "--board", name, "--port", port, *["--erase"] * erase)
+    midge_cli("flash", image, "--board", name, "--port", port, "--erase" if erase else "--yes")
     options = ["--chip", chip, "--port", port, "--baud", "460800", "write-flash", *["--erase-all"] * erase]
     assert calls == [[*options, address, image.read_bytes()]]
 
@@ -201,6 +197,7 @@ def test_real_esptool_takes_the_command_and_its_failure_is_one_line(
 ):
     monkeypatch.setenv("ESPTOOL_CFGFILE", str(saved(b"[esptool]\nconnect_attempts = 1\n", "esptool.cfg")))
     flash = partial(refusal, "flash", saved(WHOLE[1]), "--board", "ESP32_GENERIC", "--erase", "--port")
+    monkeypatch.setattr(repl, "ANSWER_SECONDS", 0.2)
     with stranger() as url:
         assert re.search(r"\(Failed to connect to ESP32.*hold BOOT", flash(url))
     assert "no board at" in flash(tmp_path / "ttyUSB0")

@@ -1,10 +1,10 @@
 import tomllib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
 
-from midge.errors import MidgeError
+from midge.errors import MidgeError, require
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,41 @@ class Board:
     stock_manifest: str
     architecture: str | None = None  # None where models run as bytecode
     image_address: int = 0  # where a firmware image starts
+    heap_block: int | None = None  # the largest single allocation, where the heap comes in pieces
+    copies_code: bool = False  # out of the heap, to executable RAM
+    # Where little RAM is executable: its largest block once the heap has outgrown `first_heap`.
+    first_heap: int | None = None
+    code_block: int = 0
+    variants: Mapping[str, str] = field(default_factory=dict, hash=False)  # words in each one's banner
 
     @property
     def filesystem_address(self) -> int:
         # An ESP32's bootloader and settings take the first 64 KB.
         return (0x10000 if self.port == "esp32" else self.image_address) + self.firmware_space
+
+    @property
+    def flash_end(self) -> int:
+        return self.filesystem_address + self.filesystem
+
+    @property
+    def variant_choices(self) -> str:
+        return ", ".join([*self.variants, "none"])
+
+    def variant(self, given: str | None) -> str | None:
+        """MicroPython's name for the variant that a user gave, or None for the plain firmware."""
+        name = (given or "none").strip().upper().replace("-", "_")
+        require(
+            name in (*self.variants, "NONE"),
+            f"{self.name} has no variant {given!r}: choose from {self.variant_choices}",
+        )
+        return name if name in self.variants else None
+
+    def variant_in(self, text: bytes) -> str | None:
+        """The variant that a banner, or an image that holds one, belongs to."""
+        return next((name for name, words in self.variants.items() if words.encode() in text), None)
+
+    def build_name(self, variant: str | None) -> str:
+        return f"{self.name}-{variant}" if variant else self.name
 
     def manifest(self, files: Iterable[str]) -> str:
         """A manifest.py that adds .mpy `files`, named from its own folder, to stock firmware."""

@@ -11,6 +11,7 @@ from midge.cli.export import add_training_options
 _PORT = 'a serial port, a pyserial URL or "unix" (default: the one board plugged in)'
 _NAME = "the name to import (default: the model file's)"
 _BYTECODE = "use bytecode even where native code would run"
+_VARIANT = "the variant of the board's firmware, such as SPIRAM, or none"
 _BOARD = "MicroPython's name for the board, such as RPI_PICO"
 
 
@@ -43,6 +44,7 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser.add_argument("--name", help=_NAME)
     parser.add_argument("--main", metavar="FILE", help="also freeze FILE as main.py")
     parser.add_argument("--bytecode", action="store_true", help=_BYTECODE)
+    parser.add_argument("--variant", metavar="NAME", help=_VARIANT)
     parser.set_defaults(run=_firmware)
 
     parser = commands.add_parser("flash", help="write MicroPython, or an image of your own, to a board")
@@ -52,6 +54,10 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser.add_argument("--drive", metavar="DIR", help="where an RP2 bootloader's drive is mounted")
     parser.add_argument("--erase", action="store_true", help="also erase every file on the board")
     parser.add_argument("--mirror", metavar="URL", help="download official MicroPython from this folder")
+    parser.add_argument("--variant", metavar="NAME", help=f"{_VARIANT} (default: the one that it runs)")
+    parser.add_argument(
+        "-y", "--yes", action="store_true", help="go on where the board's files cannot be seen"
+    )
     parser.set_defaults(run=_flash)
 
 
@@ -76,10 +82,17 @@ def _bench(given: argparse.Namespace) -> None:
 
 
 def _firmware(given: argparse.Namespace) -> None:
-    options = _options(given, "board", "micropython", "output", "name", "main", "bytecode")
+    options = _options(given, "board", "micropython", "output", "name", "main", "bytecode", "variant")
     image = midge.firmware(given.models, **options)
     print(f"wrote {image}; install it with: midge flash {image} --board {given.board}")
 
 
+def _ask(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def _flash(given: argparse.Namespace) -> None:
-    print(midge.flash(given.image, **_options(given, "board", "port", "drive", "erase", "mirror")))
+    options = _options(given, "board", "port", "drive", "erase", "mirror", "variant", "yes")
+    is_attended = all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+    print(midge.flash(given.image, ask=_ask if is_attended else None, **options))

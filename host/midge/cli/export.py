@@ -25,7 +25,11 @@ def add_commands(commands: Any) -> None:
 
 
 def add_training_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--trainable", action="store_true", help="let the last layer learn on the board")
+    parser.add_argument(
+        "--trainable",
+        action="store_true",
+        help="let the last layer learn on the board, or a detector relearn what is normal",
+    )
     parser.add_argument(
         "--spare-classes", type=int, metavar="N", help="room for new classes in it (default: 1)"
     )

@@ -26,6 +26,7 @@ def export(
 
     The folder's contents, copied to the board's root, are all that it needs. Returns the files written.
     A `trainable` model's last layer learns on the device, and has room for `spare_classes` more labels.
+    A trainable detector relearns what is normal.
     """
     build = module_builder(trainable, spare_classes)
     chosen, folder = boards.board(board), Path(output)

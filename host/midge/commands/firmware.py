@@ -25,6 +25,7 @@ def firmware(
     name: str | None = None,
     main: File | None = None,
     bytecode: bool = False,
+    variant: str | None = None,
     note: Say | None = None,
 ) -> Path:
     """Build an image with one model or several frozen in, and return its path.
@@ -32,10 +33,11 @@ def firmware(
     `micropython` is a source tree, by default $MICROPY_DIR. `main` is a program to freeze as main.py.
     """
     chosen, say = boards.board(board), note or quiet
+    variant = chosen.variant(variant)
     models = _by_name([model] if isinstance(model, Model | str | os.PathLike) else model, name)
     files = {"main.py": read_main(Path(main))} if main else {}
     suffix = ".uf2" if chosen.port == "rp2" else ".bin"
-    path = Path(output or f"{'-'.join(models)}-{chosen.name}{suffix}")
+    path = Path(output or f"{'-'.join(models)}-{chosen.build_name(variant)}{suffix}")
     if path.suffix.lower() != suffix:
         raise MidgeError(f"an image for {chosen.name} is a {suffix} file: end the name {path} with that")
     require_writable(path, BUILT_IMAGE)
@@ -51,7 +53,7 @@ def firmware(
     notes = tuple(frozen_note(*entry) for entry in checksums.items())
     files["_midge_frozen.py"] = f"MODELS = {notes!r}\n".encode()
     say(f"building MicroPython for {chosen.name}; the first build takes a few minutes")
-    image = build(tree, chosen, files)
+    image = build(tree, chosen, variant, files)
     if read_image(image, "the build's result").models != checksums:
         raise MidgeError(f"the build froze other models: run one build at a time in {tree}")
     write_whole(path, image, BUILT_IMAGE)

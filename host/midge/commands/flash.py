@@ -1,16 +1,19 @@
 """Write a firmware image to a board."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from midge import boards
-from midge.device import connect
+from midge.boards import Board
+from midge.device import ConnectionLost, connect, ports
 from midge.device.connection import Say, quiet
 from midge.device.flashing import esp32, official, rp2
 from midge.device.flashing.check import check_flashed
-from midge.device.flashing.image import LARGEST, read_image, require_suited
-from midge.errors import MidgeError
+from midge.device.flashing.image import LARGEST, Image, read_image, require_stock_layout, require_suited
+from midge.device.flashing.installed import keeps_files, look, require_no_files, variant_to_keep
+from midge.errors import MidgeError, require
 
 
 @dataclass(frozen=True)
@@ -35,29 +38,67 @@ def flash(
     drive: str | os.PathLike[str] | None = None,
     erase: bool = False,
     mirror: str | None = None,
+    variant: str | None = None,
+    yes: bool = False,
+    ask: Callable[[str], bool] | None = None,
     note: Say | None = None,
 ) -> Flashed:
     """Write `image`, or else official MicroPython. The board's files are kept unless `erase` is set.
 
     `drive` is where an RP2 bootloader is mounted, and `mirror` a URL that stands in for micropython.org's.
+    `variant` is by default the one that the board runs. Where its files cannot be seen, it takes `yes`, or
+    a true answer from `ask`, to go on.
     """
     chosen, say = boards.board(board), note or quiet
     if chosen.port == "unix" or str(port).lower() == "unix":
         raise MidgeError("the unix port has no firmware to flash: use `midge deploy --port unix`")
-    label = str(image or official.file_name(chosen))
-    if not image:
+    own = _read(Path(image), chosen) if image else None
+    wanted = chosen.variant(variant)
+    mount = Path(drive) if drive else None
+    running = rp2.running_port(port, mount) if chosen.port == "rp2" else port or ports.plugged_port()
+    installed = look(chosen, running, say) if running else None
+    if variant is None:
+        wanted = variant_to_keep(chosen, installed, own)
+    label = str(image or official.file_name(chosen, wanted))
+    if own and (variant or wanted):
+        _require_variant(own, label, chosen, wanted)
+    if not own:
         say(f"downloading {label}")
-    found = read_image(_read(Path(image)) if image else official.download(chosen, mirror), label)
-    require_suited(found, label, chosen, erase)
+    found = own or _suited(official.download(chosen, label, mirror), label, chosen)
+
+    is_blind = False
+    if not erase:
+        kept = keeps_files(found, chosen, installed) if installed else None
+        if not installed or kept is None:
+            require_stock_layout(found, label, chosen)
+            is_blind = True
+        elif not kept:
+            require_no_files(installed, label)
+            erase = True  # An ESP32 formats only flash that is blank.
+    if chosen.variants and not (installed or own or variant):
+        say(
+            f"warning: cannot tell which variant the board needs: for PSRAM, use --variant ({chosen.variant_choices})"
+        )
+
+    def confirm(place: object) -> None:
+        if is_blind and not yes:
+            _ask_first(place, chosen, ask)
+
     if chosen.port == "rp2":
-        port = rp2.write(found, chosen, port, Path(drive) if drive else None, erase, say)
+        mount = rp2.open_drive(chosen, running, mount, say)
+        confirm(mount)
+        port = rp2.write(found, chosen, port, mount, erase, say)
     else:
-        port = esp32.write(found, chosen, port, erase, say)
+        port = running or ports.find_port()
+        confirm(port)
+        esp32.write(found, chosen, port, erase, say)
     unchecked = Flashed(label, port, None, tuple(found.models))
     if not port:
         return unchecked
     try:
         connection = connect(port)
+    except ConnectionLost:
+        return unchecked
     except MidgeError as error:
         say(f"warning: {error}")
         return unchecked
@@ -65,7 +106,33 @@ def flash(
         return Flashed(label, port, str(check_flashed(connection, found, say)), unchecked.models)
 
 
-def _read(path: Path) -> bytes:
+def _require_variant(image: Image, label: str, board: Board, wanted: str | None) -> None:
+    found = board.variant_in(image.content)
+    require(
+        found == wanted,
+        f"{label} is not {board.build_name(wanted)}, and another variant may turn off PSRAM: use an image "
+        f"of that variant, or change variants with --variant {found or 'none'}",
+    )
+
+
+def _ask_first(place: object, board: Board, ask: Callable[[str], bool] | None) -> None:
+    if board.port == "rp2":
+        risk = f"they are lost unless it is a {board.title} with MicroPython's usual layout"
+    else:
+        risk = "the new firmware cannot read them if the old one gave them another size"
+    doubt = f"cannot see any files on the board at {place}, and {risk}"
+    if not ask:
+        raise MidgeError(f"{doubt}: if it has none to keep, or they are copied, go on with --yes")
+    require(ask(f"{doubt}. Go on?"), "nothing was written")
+
+
+def _suited(content: bytes, label: str, board: Board) -> Image:
+    image = read_image(content, label)
+    require_suited(image, label, board)
+    return image
+
+
+def _read(path: Path, board: Board) -> Image:
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST + 1)
@@ -73,4 +140,4 @@ def _read(path: Path) -> bytes:
         raise MidgeError(f"cannot read {path}: {error.strerror}") from error
     if len(content) > LARGEST:
         raise MidgeError(f"{path} is larger than any board's flash")
-    return content
+    return _suited(content, str(path), board)

@@ -6,6 +6,7 @@ from typing import Any
 from tqdm import tqdm
 
 from midge.device.connection import BoardError, Connection, ConnectionLost
+from midge.device.storage import read_storage
 from midge.device.target import Target
 from midge.errors import MidgeError
 from midge.files import Kind, require_writable
@@ -57,10 +58,8 @@ class Filesystem:
         self.make_folder(self.target.home)
         block, total, free = self.space()
         if not total:
-            raise MidgeError(
-                f"the board on {self.connection.port} has no filesystem: "
-                "make one with `midge flash --board BOARD --erase`"
-            )
+            remedy = read_storage(self.connection).remedy
+            raise MidgeError(f"the board on {self.connection.port} has no filesystem; {remedy}")
         # littlefs keeps two pointers a block on average, and needs a spare block to rename.
         needed = sum(-(-size // (block - 8)) for size in sizes) + 1
         if needed > free:

@@ -45,10 +45,14 @@ def only_port(ports: list[str]) -> str:
     return ports[0]
 
 
+def plugged_port() -> str | None:
+    return only_port(ports) if (ports := usb_ports()) else None
+
+
 def find_port() -> str:
     # A board that has just been plugged in or reset takes a moment to appear.
-    if ports := wait_for(usb_ports, 2):
-        return only_port(ports)
+    if port := wait_for(plugged_port, 2):
+        return port
     if drives := boot_drives():
         raise MidgeError(f"the board at {drives[0]} is in its bootloader: {INSTALL_HINT}")
     raise MidgeError(

@@ -96,8 +96,11 @@ def stage(
 
         def test() -> Staged:
             trial = Trial(files.connection, model, files.staging, native=bool(architecture))
+            tunes = (
+                trainable and model.threshold is None
+            )  # A detector answers as a fixed one until it relearns.
             return Staged(
-                module, trial, (trial.compare_trainable if trainable else trial.compare)(module.checksum)
+                module, trial, (trial.compare_trainable if tunes else trial.compare)(module.checksum)
             )
 
         return test
@@ -127,6 +130,12 @@ def prove(
                 fault = _fault(error)
                 _recover(connection, say)
                 break
+        if fault.startswith("MemoryError") and files.target.platform == "esp32":
+            # Nothing is wrong with the code, and it needs no RAM once frozen.
+            raise MidgeError(
+                f"the board has no block of RAM large enough for the weights or the machine code ({fault}): "
+                "freeze them with `midge firmware`, so that they stay in flash, or accept the much slower --bytecode"
+            )
         reason = f"native code failed its self-test: {fault}"
         say(f"warning: {reason}; using bytecode instead")
     test = copy(None)

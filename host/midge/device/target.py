@@ -19,6 +19,7 @@ class Target:
     heap: int  # free bytes
     home: str  # the folder that models go in
     has_binascii: bool
+    platform: str = ""
 
     def __str__(self) -> str:
         return f"{self.machine}, MicroPython {'.'.join(map(str, self.release))}"

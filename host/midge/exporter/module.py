@@ -39,13 +39,27 @@ class Module:
     ram: int  # heap kept after import and `load`, from the filesystem
     peak_ram: int
     frozen_ram: int  # heap kept when it is frozen, and its weights stay in flash
+    largest_array: int
     layers: list[LayerCost]
 
     def fit(self, board: Board) -> str:
-        if self.peak_ram + SPARE_BYTES <= board.heap and len(self.mpy) <= board.filesystem:
+        if self._loads_on(board) and len(self.mpy) <= board.filesystem:
             return "fits"
         fits_frozen = self.frozen_ram + SPARE_BYTES <= board.heap and len(self.mpy) <= board.frozen_space
         return "must be frozen" if fits_frozen else "does not fit"
+
+    def _loads_on(self, board: Board) -> bool:
+        needed = self.peak_ram + SPARE_BYTES
+        if board.first_heap is not None:
+            # The code is copied after the weights load, and a heap that grew has taken the largest block.
+            has_room_for_code = needed <= board.first_heap or self.code_bytes <= board.code_block
+        else:
+            has_room_for_code = needed + self.code_bytes * board.copies_code <= board.heap
+        return (
+            has_room_for_code
+            and needed <= board.heap
+            and self.largest_array <= (board.heap_block or board.heap)
+        )
 
 
 def build_module(model: Model, architecture: str | None, name: str = "model", stream: bool = True) -> Module:
@@ -81,6 +95,7 @@ def build_module(model: Model, architecture: str | None, name: str = "model", st
         ram=ram,
         peak_ram=ram + IMPORT_BYTES,
         frozen_ram=loaded + sum(map(_heap, tables)) * native,
+        largest_array=max(map(_heap, program.buffers)),
         layers=_layer_costs(model, planned, [len(span) for span in code.spans] if code else []),
     )
 

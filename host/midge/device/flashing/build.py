@@ -62,11 +62,12 @@ def find_tree(board: Board, tree: str | os.PathLike[str] | None) -> Path:
     return root
 
 
-def build(root: Path, board: Board, modules: dict[str, bytes]) -> bytes:
+def build(root: Path, board: Board, variant: str | None, modules: dict[str, bytes]) -> bytes:
     """An image with `modules`, which are .mpy and .py files by name, frozen in."""
     port = root / "ports" / board.port
     # CMake remembers the manifest's path, so it is fixed, and the user's own build folder is left alone.
-    output, frozen = port / f"build-midge-{board.name}", port / f"build-midge-{board.name}-frozen"
+    output = port / f"build-midge-{board.build_name(variant)}"
+    frozen = port / f"{output.name}-frozen"
     shutil.rmtree(frozen, ignore_errors=True)
     manifest = board.manifest(name for name in modules if name.endswith(".mpy"))
     manifest += "".join(
@@ -78,6 +79,8 @@ def build(root: Path, board: Board, modules: dict[str, bytes]) -> bytes:
 
     command = ["make", "-C", str(port), f"-j{os.cpu_count()}", f"BOARD={board.name}", f"BUILD={output.name}"]
     command.append(f"FROZEN_MANIFEST={frozen / 'manifest.py'}")
+    if variant:
+        command.append(f"BOARD_VARIANT={variant}")
     # The Pico SDK would download and build picotool, only to wrap the program as a UF2.
     environment = os.environ | {"CMAKE_ARGS": "-DPICO_NO_PICOTOOL=1 " + os.environ.get("CMAKE_ARGS", "")}
     log = frozen / "build.log"

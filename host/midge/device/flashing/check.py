@@ -2,6 +2,7 @@ from midge.device.connection import BoardError, Connection, Say
 from midge.device.filesystem import Filesystem
 from midge.device.flashing.image import Image
 from midge.device.shadows import confirm_import, listed_modules, shadowed
+from midge.device.storage import read_storage
 from midge.device.target import Target, survey
 from midge.errors import MidgeError
 
@@ -10,10 +11,8 @@ def check_flashed(connection: Connection, image: Image, say: Say) -> Target:
     """Confirm that a board's frozen models are the image's, and that no file hides them."""
     target = survey(connection)
     files = Filesystem(connection, target)
-    if not files.space()[1]:
-        raise MidgeError(
-            "the image is written, but other data lies where its files go: flash again with --erase"
-        )
+    if not (storage := read_storage(connection)).mounted:
+        raise MidgeError(f"the image is written, but the board has no filesystem; {storage.remedy}")
     entries = set(files.ask(f"os.listdir({target.home!r})"))
     for name in sorted(listed_modules(connection) | set(image.models)):
         for entry in [name, name + ".py", name + ".mpy"]:

@@ -1,3 +1,6 @@
+"""Reaching an ESP32's flash through esptool, which checks the chip and verifies what it writes."""
+
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -8,39 +11,50 @@ from midge.boards import Board
 from midge.device import ports
 from midge.device.connection import Say, quiet
 from midge.device.flashing.image import Image
-from midge.errors import MidgeError
+from midge.errors import MidgeError, require
 
 _BAUDS = (460800, 115200)  # Some USB bridges and long cables manage only the second.
 
 
-def write(image: Image, board: Board, port: str | None, erase: bool, say: Say) -> str:
-    """Flash the board with esptool, which checks its chip and verifies what it wrote. Returns the port."""
-    if not find_spec("esptool"):
-        raise MidgeError(
-            "flashing an ESP32 needs esptool: install Midge's flash extra, or `pip install esptool`"
-        )
-    port = port or ports.find_port()
+def flash_size(board: Board, port: str) -> int | None:
+    """From the flash chip itself. Up to 1.25, `esp.flash_size()` is only what the firmware was built for."""
+    found = re.search(r"Detected flash size: (\d+)MB", _esptool(board, port, ["flash-id"], subprocess.PIPE))
+    return int(found[1]) << 20 if found else None
+
+
+def write(image: Image, board: Board, port: str, erase: bool, say: Say) -> None:
     say(f"writing to {port}")
+    # Its progress joins ours only on a terminal: a pipe that closed would stop it in the middle.
+    progress = sys.stderr.fileno() if say is not quiet and sys.stderr.isatty() else subprocess.DEVNULL
     with TemporaryDirectory() as folder:
         file = Path(folder, "firmware.bin")
         file.write_bytes(image.content)
-        for baud in _BAUDS:
-            command = [sys.executable, "-m", "esptool", "--chip", board.chip.lower().replace("-", "")]
-            command += ["--port", port, "--baud", str(baud), "write-flash", *["--erase-all"] * erase]
-            done = subprocess.run(
-                [*command, hex(board.image_address), file],
-                stdout=subprocess.DEVNULL if say is quiet else 2,  # its progress joins ours
-                stderr=subprocess.PIPE,
-                text=True,
-                errors="replace",
-            )
-            if not done.returncode:
-                return port
-            complaint = " ".join(done.stderr.split())
-            if "Could not open" in complaint:
-                raise MidgeError(ports.why_closed(port))
-            if "Wrong chip" in complaint or "Failed to connect" in complaint:
-                break
+        _esptool(
+            board, port, ["write-flash", *["--erase-all"] * erase, hex(board.image_address), file], progress
+        )
+
+
+def _esptool(board: Board, port: str, words: list[str | Path], stdout: int) -> str:
+    require(
+        find_spec("esptool"),
+        "flashing an ESP32 needs esptool: install Midge's flash extra, or `pip install esptool`",
+    )
+    command = [sys.executable, "-m", "esptool", "--chip", board.chip.lower().replace("-", ""), "--port", port]
+    for baud in _BAUDS:
+        done = subprocess.run(
+            [*command, "--baud", str(baud), *words],
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        )
+        if not done.returncode:
+            return done.stdout or ""
+        complaint = " ".join(done.stderr.split())
+        if "Could not open" in complaint:
+            raise MidgeError(ports.why_closed(port))
+        if "Wrong chip" in complaint or "Failed to connect" in complaint:
+            break
     cause = complaint.rpartition("error occurred:")[2].partition("For troubleshooting")[0].strip()[-200:]
     remedy = (
         "check --board" if "Wrong chip" in cause else "hold BOOT while you plug the board in, and try again"

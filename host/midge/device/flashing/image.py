@@ -26,7 +26,7 @@ _ESP_CHIPS = {
 _PARTITION_TABLE = 0x8000
 _PARTITION = struct.Struct("<2sBBII16s4x")
 # The Pico SDK's record of a block device, with MicroPython's tag: name, address, size, and read-write flags.
-_RP2_FILESYSTEM = re.compile(rb"\x07\x00MP...\x10(...\x10)....\0\0\0\0\x03\0", re.DOTALL)
+_RP2_FILESYSTEM = re.compile(rb"\x07\x00MP...\x10(...\x10)(....)\0\0\0\0\x03\0", re.DOTALL)
 _FROZEN_MODEL = re.compile(rb"midge model (\w+) (\d+);")
 
 
@@ -41,7 +41,14 @@ class Image:
     chip: str
     end: int  # the address after its last byte
     filesystem: int | None  # the address where it keeps files, if it says
+    filesystem_size: int | None  # None if it does not say, or takes the rest of the flash
     models: dict[str, int]  # the checksum of each frozen model
+
+    def filesystem_on(self, board: Board) -> tuple[int, int | None]:
+        """Its address and size. An image that does not say is taken to be laid out as the board's own."""
+        if self.filesystem is None:
+            return board.filesystem_address, board.filesystem
+        return self.filesystem, self.filesystem_size
 
 
 def read_image(content: bytes, label: str) -> Image:
@@ -75,8 +82,8 @@ def _read_uf2(content: bytes) -> Image:
     chip = next((chip for chip, known in uf2.FAMILIES.items() if family in known), f"UF2 family {family:#x}")
     flash = b"".join(pieces[address] for address in sorted(pieces))
     record = _RP2_FILESYSTEM.search(flash)
-    filesystem = int.from_bytes(record[1], "little") if record else None
-    return Image(content, chip, max(pieces) + len(pieces[max(pieces)]), filesystem, _models(flash))
+    address, size = struct.unpack("<II", record[1] + record[2]) if record else (None, None)
+    return Image(content, chip, max(pieces) + len(pieces[max(pieces)]), address, size, _models(flash))
 
 
 def _read_esp(content: bytes) -> Image:
@@ -93,9 +100,10 @@ def _read_esp(content: bytes) -> Image:
         raise ValueError("it has no partition table; use the .bin that includes the bootloader")
     _require_whole_program(content, applications[0] - start)
     # With no partition for files, MicroPython takes the flash after the last one.
-    named = [address for _, address, _, name in partitions if name in (b"vfs", b"ffat")]
-    filesystem = named[0] if named else max(address + size for _, address, size, _ in partitions)
-    return Image(content, chip, start + len(content), filesystem, _models(content))
+    rest = max(address + size for _, address, size, _ in partitions), None
+    named = [(address, size) for _, address, size, name in partitions if name in (b"vfs", b"ffat")]
+    filesystem, filesystem_size = named[0] if named else rest
+    return Image(content, chip, start + len(content), filesystem, filesystem_size, _models(content))
 
 
 def _require_whole_program(content: bytes, at: int) -> None:
@@ -107,15 +115,17 @@ def _require_whole_program(content: bytes, at: int) -> None:
         raise ValueError("its program is damaged or cut short")
 
 
-def require_suited(image: Image, label: str, board: Board, erase: bool) -> None:
+def require_suited(image: Image, label: str, board: Board) -> None:
     if image.chip != board.chip:
         raise MidgeError(f"{label} is for {image.chip}, but {board.name} has {board.chip}: check --board")
-    flash_end = board.filesystem_address + board.filesystem
-    if board.port == "rp2" and max(image.end, image.filesystem or 0) > flash_end:
+    if board.port == "rp2" and max(image.end, image.filesystem or 0) > board.flash_end:
         raise MidgeError(f"{label} needs more flash than {board.name} has: check --board")
-    moved = image.filesystem not in (None, board.filesystem_address)
-    if not erase and (moved or image.end > board.filesystem_address):
+
+
+def require_stock_layout(image: Image, label: str, board: Board) -> None:
+    """All that can be checked where the board's files cannot be seen."""
+    if image.filesystem_on(board)[0] != board.filesystem_address or image.end > board.filesystem_address:
         raise MidgeError(
-            f"{label} lays out flash differently from {board.name}, so the board's files would be lost: "
-            "check --board, or allow that with --erase"
+            f"{label} lays out flash differently from {board.name}, so any files would be lost: check --board, "
+            "or flash while MicroPython runs, so that they can be seen; a blank board takes --erase"
         )

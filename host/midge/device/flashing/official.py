@@ -9,12 +9,11 @@ RELEASE = "20260824-v1.29.0"
 DOWNLOADS = "https://micropython.org/resources/firmware"
 
 
-def file_name(board: Board) -> str:
-    return f"{board.name}-{RELEASE}.{'uf2' if board.port == 'rp2' else 'bin'}"
+def file_name(board: Board, variant: str | None) -> str:
+    return f"{board.build_name(variant)}-{RELEASE}.{'uf2' if board.port == 'rp2' else 'bin'}"
 
 
-def download(board: Board, mirror: str | None = None) -> bytes:
-    name = file_name(board)
+def download(board: Board, name: str, mirror: str | None) -> bytes:
     url = f"{(mirror or DOWNLOADS).rstrip('/')}/{name}"
     try:
         with urlopen(url, timeout=20) as response:

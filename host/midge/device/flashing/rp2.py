@@ -7,12 +7,10 @@ from pathlib import Path
 from midge.boards import Board
 from midge.device import ports
 from midge.device.connection import ConnectionLost, Say
-from midge.device.filesystem import Filesystem
 from midge.device.flashing import uf2
 from midge.device.flashing.image import Image
 from midge.device.repl import ReplConnection
-from midge.device.target import survey
-from midge.errors import MidgeError
+from midge.errors import MidgeError, require
 
 MOUNT_SECONDS = 15
 BOOT_SECONDS = 10
@@ -21,17 +19,27 @@ _BOOTSEL = (
 )
 
 
-def write(
-    image: Image, board: Board, port: str | None, drive: Path | None, erase: bool, say: Say
-) -> str | None:
-    """Flash the board, and return the port on which it comes back, if it does."""
-    if drive is None or (port and not ports.boot_chip(drive)):
-        drive = _find_drive(board, port, drive, erase, say)
+def running_port(port: str | None, drive: Path | None) -> str | None:
+    """The serial port of the board that is meant, unless that is in its bootloader."""
+    if port:
+        return None if drive and ports.boot_chip(drive) else port
+    running = [] if drive or ports.boot_drives() else ports.usb_ports(ports.RASPBERRY_PI)
+    return ports.only_port(running) if running else None
+
+
+def open_drive(board: Board, running: str | None, drive: Path | None, say: Say) -> Path:
+    """The bootloader's drive. A board that is `running` on a port is sent there."""
+    drive = _enter_bootloader(running, drive, say) if running else drive or _only_drive()
     chip = ports.boot_chip(drive)
     if not chip:
         raise MidgeError(f"{drive} is not the drive of an RP2 bootloader: {_BOOTSEL}")
     if chip != board.chip:
         raise MidgeError(f"the board at {drive} has {chip}, but the image is for {board.chip}: check --board")
+    return drive
+
+
+def write(image: Image, board: Board, port: str | None, drive: Path, erase: bool, say: Say) -> str | None:
+    """Flash the board, and return the port on which it comes back, if it does."""
     others = set(ports.usb_ports())
     say(f"writing to {drive}")
     _copy(_with_blank_filesystem(image, board) if erase else image.content, drive)
@@ -41,18 +49,22 @@ def write(
     return fresh.pop() if len(fresh) == 1 else port
 
 
-def _find_drive(board: Board, port: str | None, drive: Path | None, erase: bool, say: Say) -> Path:
+def _only_drive() -> Path:
     waiting = ports.boot_drives()
-    if not port and len(waiting) > 1:
-        raise MidgeError(
-            f"several boards are in the bootloader ({', '.join(map(str, waiting))}): use --drive"
-        )
-    if not port and waiting:
-        return waiting[0]
-    running = [port] if port else ports.usb_ports(ports.RASPBERRY_PI)
-    if not running:
-        raise MidgeError(f"no board found: {_BOOTSEL}")
-    _enter_bootloader(board, ports.only_port(running), erase)
+    require(waiting, f"no board found: {_BOOTSEL}")
+    require(
+        len(waiting) == 1,
+        f"several boards are in the bootloader ({', '.join(map(str, waiting))}): use --drive",
+    )
+    return waiting[0]
+
+
+def _enter_bootloader(port: str, drive: Path | None, say: Say) -> Path:
+    waiting = ports.boot_drives()
+    try:
+        ReplConnection(port).leave("import machine; machine.bootloader()")
+    except ConnectionLost as error:
+        raise MidgeError(f"no MicroPython answers on {port}: {_BOOTSEL}") from error
     say("waiting for the bootloader's drive")
 
     def appeared() -> list[Path]:
@@ -69,29 +81,10 @@ def _find_drive(board: Board, port: str | None, drive: Path | None, erase: bool,
     )
 
 
-def _enter_bootloader(board: Board, port: str, erase: bool) -> None:
-    try:
-        connection = ReplConnection(port)
-    except ConnectionLost as error:
-        raise MidgeError(f"no MicroPython answers on {port}: {_BOOTSEL}") from error
-    with connection:
-        target = survey(connection)
-        if board.chip not in target.machine:
-            raise MidgeError(f"{port} is {target.machine}, but the image is for {board.chip}: check --board")
-        # Boards with one chip keep their files in different places, and firmware formats what won't mount.
-        block, total, _ = Filesystem(connection, target).space()
-        if not erase and block * total != board.filesystem and connection.evaluate("os.listdir('/')"):
-            raise MidgeError(
-                f"{target.machine} lays out flash differently from {board.name}, so its files would be lost: "
-                "check --board, or allow that with --erase"
-            )
-        connection.leave("import machine; machine.bootloader()")
-
-
 def _with_blank_filesystem(image: Image, board: Board) -> bytes:
     """The image, with littlefs's two root blocks blanked so that the firmware formats afresh."""
     family, pieces = uf2.unpack(image.content)
-    blank = {image.filesystem or board.filesystem_address: b"\xff" * 2 * uf2.SECTOR}
+    blank = {image.filesystem_on(board)[0]: b"\xff" * 2 * uf2.SECTOR}
     return uf2.pack(family, blank | pieces)
 
 

@@ -22,4 +22,5 @@ def survey(unix):
         "heap": gc.mem_free(),
         "home": (folders[0] if folders else "") or os.getcwd(),
         "has_binascii": has_binascii,
+        "platform": sys.platform,
     }
