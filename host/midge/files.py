@@ -58,7 +58,7 @@ def require_writable(path: File, kind: Kind) -> None:
         require(os.access(folder, os.W_OK), f"cannot write {path}: no access to {folder}")
 
 
-def write_whole(path: File, content: bytes, kind: Kind = REPORT) -> None:
+def write_whole(path: File, content: bytes, kind: Kind) -> None:
     """Write a file so that a failure at any point leaves the old one as it was."""
     require_writable(path, kind)
     target = _behind_links(path)

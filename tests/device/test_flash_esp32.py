@@ -2,10 +2,10 @@
 
 from contextlib import ExitStack
 
-import esp32_board
 import pytest
-from esp32_board import MB, esp_image
 
+import esp32_board
+from esp32_board import MB, esp_image
 from midge.device import repl
 from midge.device.flashing import official
 

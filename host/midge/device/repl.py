@@ -120,10 +120,10 @@ class ReplConnection(Connection):
 
     def _no_prompt(self, heard: bytearray) -> ConnectionLost:
         sign = "keeps printing and ignores Ctrl-C" if heard else "does not answer"
-        last_resort = "; add --erase to remove a main.py that cannot be stopped, with every other file"
         return _NoPrompt(
             f"the board on {self.port} {sign}: press its reset button and try again; "
-            f"if it has no MicroPython, {ports.INSTALL_HINT}{last_resort * bool(heard)}"
+            f"if it has no MicroPython, {ports.INSTALL_HINT}; add --erase to remove a main.py that "
+            "cannot be stopped, with every other file"
         )
 
     def _execute(self, source: str, timeout: float | None, listener: Listener) -> bytes:
