@@ -18,7 +18,7 @@ def add_commands(commands: Any) -> None:
 
 def _evaluate(arguments: argparse.Namespace) -> None:
     from midge.commands.evaluate import evaluate
-    from midge.model import load
+    from midge.model import load, verdict
     from midge.model.detection import Detection
     from midge.model.score import target_names
 
@@ -42,24 +42,28 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     elif score.confusion is not None:
         facts = {"accuracy": score.accuracy, "labels": model.labels, "confusion": score.confusion.tolist()}
         headline = f"accuracy {score.accuracy:.2%}"
-        counts = zip(model.labels, score.confusion.diagonal(), score.confusion.sum(1), strict=True)
-        details = [
-            (label, f"{right / rows:7.2%}  {right} of {rows}") for label, right, rows in counts if rows
+        found = [
+            (label, *counts) for label, counts in zip(model.labels, score.found, strict=True) if counts[1]
         ]
+        facts["found"] = {label: right / rows for label, right, rows in found}
+        facts["constant_accuracy"] = score.constant
+        details = [(label, f"{right / rows:7.2%}  {right} of {rows}") for label, right, rows in found]
     else:
         errors = dict(zip(target_names(model), score.rmse_by_target, strict=True))
-        facts = {"rmse": score.rmse, "rmse_by_target": errors}
+        facts = {"rmse": score.rmse, "rmse_by_target": errors, "constant_rmse": score.constant}
+        facts["constant_rmse_by_target"] = dict(zip(errors, score.constant_by_target, strict=True))
         headline = f"RMSE {score.rmse:.4g}"
         details = [(name, f"{error:.4g}") for name, error in errors.items() if len(errors) > 1]
     if arguments.json:
         print(json.dumps({"rows": score.rows, "clipped": score.clipped, **facts}))
         return
     print(f"{headline} on {score.rows} row{'s' * (score.rows != 1)}")
-    # A name is the user's text, and must not drive the terminal.
-    details = [(name if name.isprintable() else repr(name), text) for name, text in details]
+    details = [(verdict.printable(name), text) for name, text in details]
     width = max((len(name) for name, _ in details), default=0)
     for name, text in details:
         print(f"  {name:{width}}  {text}")
+    if not isinstance(score, Detection):
+        print(verdict.constant_line(model, score))
 
 
 def _predict(arguments: argparse.Namespace) -> None:

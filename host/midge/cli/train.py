@@ -31,12 +31,17 @@ def add_commands(commands: Any) -> None:
         "--missing",
         action="append",
         metavar="VALUE|none",
-        help="a number that stands for no reading; repeat it for several",
+        help="a number that stands for no reading; several as --missing=-200,999",
     )
     add("--encoding", metavar="NAME", help="of text that is not UTF-8, such as cp1252 or shift_jis")
     add("--window", type=int, metavar="N", help="samples in one input, where DATA is recordings")
     add("--shape", type=_sizes, metavar="H,W,C", help="one input's rows, columns and channels")
-    add("--validation", type=float, metavar="SHARE", help="default: 0.1, or 0 with under 50 rows")
+    add(
+        "--validation",
+        type=float,
+        metavar="SHARE",
+        help="rows to score on and never learn; default: 0.1 or more, learnt last",
+    )
 
     add = parser.add_argument_group("recordings").add_argument
     add("--sample-rate", type=float, metavar="HZ", help="the board's rate; other recordings are resampled")
@@ -129,9 +134,8 @@ def _run(arguments: argparse.Namespace) -> None:
     from os.path import splitext
 
     options = {name: value for name, value in vars(arguments).items() if name not in ("run", "version")}
-    for name in ("target", "missing"):
-        if len(options.get(name, ())) == 1:
-            options[name] = options[name][0]
+    if len(options.get("target", ())) == 1:
+        options["target"] = options["target"][0]
     if "ranges" in options:
         options["ranges"] = dict(options["ranges"])
     if options.get("report") == "":

@@ -14,17 +14,17 @@ from numpy.typing import ArrayLike
 from midge.commands.given import as_model
 from midge.commands.outputs import File
 from midge.data import Dataset, read_inputs
-from midge.data.arrays import matched_pair
+from midge.data.arrays import given_answers
 from midge.data.normal import normal_labels, read_labelled
 from midge.data.table import is_unnamed
 from midge.errors import MidgeError, require
 from midge.model import Model
 from midge.model.detection import detection
-from midge.model.score import Score, score, target_names
+from midge.model.score import Score, batches, device_score, target_names
 from midge.quantiser.encode import stored_units
 from midge.simulator import Result
 
-_ROWS_A_WRITE = 1 << 14
+_CELLS_A_WRITE = 1 << 16
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]+")
 
@@ -49,11 +49,12 @@ class Predictions(Result):
         return self.outputs[:, 0] > self.model.threshold
 
     def write_csv(self, file: TextIO) -> None:
-        """A header, then for each input its label and every label's probability, or each target's value."""
+        """A header, then for each input its label and every label's probability or score, or each target's value."""
         model, writer = self.model, csv.writer(file, lineterminator="\n")
         names = target_names(model)
         if model.labels:
-            names = (*(model.targets[:1] or ["label"]), *(f"p({label})" for label in model.labels))
+            kind = "p" if model.probabilities else "score"
+            names = (*(model.targets[:1] or ["label"]), *(f"{kind}({label})" for label in model.labels))
         more: dict[str, Sequence[object]] = {}
         if model.threshold is not None:
             more["anomaly"] = self.anomalous.astype(int).tolist()
@@ -62,8 +63,9 @@ class Predictions(Result):
             more |= {"file": list(map(_as_text, files)), "take": takes, "start": starts}
         writer.writerow([*map(_as_text, names), *more])
         labels, classes = np.array([_as_text(label) for label in model.labels], object), self.classes
-        for start in range(0, len(classes), _ROWS_A_WRITE):
-            rows = slice(start, start + _ROWS_A_WRITE)
+        size = 1 + _CELLS_A_WRITE // len(names)
+        for start in range(0, len(classes), size):
+            rows = slice(start, start + size)
             # Outputs repeat a great deal, and turning each into text is most of the work.
             values, places = np.unique(self.outputs[rows], return_inverse=True)
             cells = values.astype(str).astype(object)[places].reshape(self.outputs[rows].shape)
@@ -84,21 +86,21 @@ def evaluate(
     An anomaly detector gives a `Detection`, for which the data needs no labels.
     """
     model = as_model(model)
-    if isinstance(data, tuple):
-        data = matched_pair(*data, model.labels)
-    elif not isinstance(data, Dataset):
+    if isinstance(data, tuple | Dataset):
+        known = len(getattr(data, "notes", ()))
+        data = given_answers(data, model.labels, model.missing)
+        _tell(note, data.notes[known:])
+    else:
         require(isinstance(data, str | os.PathLike), "data must be a path, a Dataset or a pair (x, y)")
         data = _read(model, data, encoding, note, need_targets=True)
-    judged: Score
     if model.threshold is None:
         y = _answers(model, data)
-        result = predict(model, data, note=note)
-        judged = score(result.scores if model.labels else result.outputs, y, bool(model.labels))
-    else:
-        result, normal = predict(model, data, note=note), normal_labels(data, model.normal)
-        judged = detection(
-            result.outputs[:, 0], model.threshold, data.y if data.labels else None, data.labels, normal
-        )
+        judged = device_score(model, _inputs(model, data, note), y)
+        _tell(note, _clipping(judged.clipped, len(y)))
+        return judged
+    result, normal = predict(model, data, note=note), normal_labels(data, model.normal)
+    classes = data.y if data.labels else None
+    judged = detection(result.outputs[:, 0], model.threshold, classes, data.labels, normal)
     return replace(judged, clipped=int(result.clipped.sum()))
 
 
@@ -115,15 +117,32 @@ def predict(
         data = _read(model, data, encoding, note, need_targets=False)
     elif not isinstance(data, Dataset):
         data = Dataset.from_arrays(data)
+    x = _inputs(model, data, note)
+    results = [model.run(batch) for batch in batches(model, x)]
+    scores, outputs, clipped = (
+        np.concatenate([getattr(result, name) for result in results])
+        for name in ("scores", "outputs", "clipped")
+    )
+    _tell(note, _clipping(int(clipped.sum()), len(x)))
+    return Predictions(scores, outputs, clipped, model, _places(data))
+
+
+def _inputs(model: Model, data: Dataset, note: Callable[[str], None] | None) -> np.ndarray:
     x = _in_order(model, data)
     _check_axes(model, x)
     _check_units(model, x, note)
-    result = model.run(x)
-    if note and (clipped := result.clipped.sum()):
-        note(
-            f"{clipped} of {len(x)} rows took an input, or a value inside the network, past the model's range"
-        )
-    return Predictions(result.scores, result.outputs, result.clipped, model, _places(data))
+    return x
+
+
+def _clipping(clipped: int, rows: int) -> list[str]:
+    line = f"{clipped} of {rows} rows took an input, or a value inside the network, past the model's range"
+    return [line] if clipped else []
+
+
+def _tell(note: Callable[[str], None] | None, lines: Sequence[str]) -> None:
+    if note:
+        for line in lines:
+            note(line)
 
 
 def _check_axes(model: Model, x: np.ndarray) -> None:
@@ -144,8 +163,7 @@ def _check_units(model: Model, x: np.ndarray, note: Callable[[str], None] | None
     takes = f"the model takes its file's {kind} inputs, where {units}"
     whole = np.iinfo(kind).min <= x.min() and x.max() <= np.iinfo(kind).max and not (x % 1).any()
     require(whole, f"{takes}: convert the data, or import the model with --input-type f to give real values")
-    if note:
-        note(takes)
+    _tell(note, [takes])
 
 
 def _places(data: Dataset) -> tuple[tuple[str, int, int], ...]:
@@ -170,9 +188,7 @@ def _read(
         data = read_inputs(
             path, targets=model.targets, labels=model.labels, need_targets=need_targets, **layout
         )
-    if note:
-        for line in data.notes:
-            note(line)
+    _tell(note, data.notes)
     return replace(data, columns=())  # They are matched already, and perhaps spelt otherwise.
 
 

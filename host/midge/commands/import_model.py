@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from midge.commands.given import GivenMissing, as_missing
 from midge.commands.import_summary import comparison, description
 from midge.commands.import_weights import import_weights
 from midge.commands.outputs import File, check_outputs
 from midge.data import CLASSIFICATION, REGRESSION, Dataset, read_inputs, read_training
+from midge.data.missing import GivenMissing, as_missing
 from midge.data.tabular import Names, split_names
 from midge.data.targets import match_labels
 from midge.errors import MidgeError, listed, require

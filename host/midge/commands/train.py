@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from midge.commands import train_summary
-from midge.commands.given import GivenMissing, as_missing, as_model
+from midge.commands.given import as_model
 from midge.commands.outputs import File, check_outputs
 from midge.commands.train_quantise import quantise_run, sample_rows
 from midge.data import Dataset, read_training
 from midge.data.arrays import given_training
-from midge.data.missing import Missing
+from midge.data.missing import GivenMissing, Missing, as_missing
 from midge.data.tabular import Names
 from midge.data.targets import match_labels
 from midge.errors import counted, require
@@ -109,11 +109,12 @@ def train(
 
     result = page = None
     try:
-        for result, scored in _improving(trainer, run, bits, fine_tune, progress, log):  # noqa: B007
-            pass
-        assert result is not None
+        results = _improving(trainer, run, bits, fine_tune, progress, log)
+        result = scored = next(results)
+        for better in results:
+            result = better
         if report is not None and not run.history.interrupted:
-            page = _report(result, scored, Path(output or report).stem)
+            page = _report(trainer, scored, Path(output or report).stem)
         return _saved(result, output, report, page)
     except KeyboardInterrupt:
         if result is None:
@@ -129,8 +130,8 @@ def _improving(
     fine_tune: bool | None,
     progress: bool,
     log: Callable[[str], object],
-) -> Iterator[tuple[Training, Model]]:
-    """Each result that is worth saving if no better one follows, and the model that its scores describe."""
+) -> Iterator[Training]:
+    """The model that is scored, then the one that has learnt the held-out rows too."""
     data, split, history = trainer.data, trainer.split, run.history
     assert data.y is not None
     windows = isinstance(trainer, sensor_trainer.SensorTrainer) and data.recordings and data.labels
@@ -152,16 +153,17 @@ def _improving(
     model, fine_tuned = quantise_run(trainer, run, bits, fine_tune)
     model = replace(model, trigger=trigger)
     rows = _judged_rows(data, split.validation)
-    scores = [judge(model, data.x[rows], data.y[rows]) for judge in (float_score, device_score)]
+    x, y = data.x[rows], data.y[rows]
+    scores = float_score(model, x, y), device_score(model, x, y)
     result = Training(model, data, np.sort(split.validation), history, *scores, fine_tuned, run.snapshots)
-    yield result, model
+    yield result
     for line in train_summary.after(trainer, run, model, *scores, fine_tuned):
         log(line)
 
     if not keeps_out and (last := learn(np.arange(len(data)))) and not history.interrupted:
         final, fine_tuned = quantise_run(trainer, last, bits, fine_tune)
         history.interrupted = last.history.interrupted
-        yield replace(result, model=replace(final, trigger=trigger), fine_tuned=fine_tuned), model
+        yield replace(result, model=replace(final, trigger=trigger), fine_tuned=fine_tuned)
         log(f"Then ran {counted(len(last.history.training), 'more epoch')} on all rows, those included")
     for line in train_summary.streaming(model, bool(idle)) if windows else ():
         log(line)
@@ -171,20 +173,21 @@ def _judged_rows(data: Dataset, validation: np.ndarray) -> np.ndarray:
     return validation if len(validation) else sample_rows(len(data))
 
 
-def _report(result: Training, scored: Model, name: str) -> bytes:
+def _report(trainer: Trainer, result: Training, name: str) -> bytes:
     from midge.report import report_page
 
     data, history = result.data, result.history
     assert data.y is not None
     rows = _judged_rows(data, result.validation_rows)
     return report_page(
-        scored,
+        result.model,
         data.x[rows],
         data.y[rows],
         name=name,
         losses={"training": history.training, "validation": history.validation},
         snapshots=result.snapshots,
         held_out=bool(len(result.validation_rows)),
+        notes=list(train_summary.caveats(trainer, result.model, result.device_score)),
     )
 
 

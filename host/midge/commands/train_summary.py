@@ -4,20 +4,23 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from midge.errors import counted
+from midge.errors import counted, listed
 from midge.graph import Depthwise, Graph
 from midge.graph.features import Centre, LogSpectrum, Statistics
-from midge.model import Model
+from midge.model import Model, verdict
 from midge.model.score import Score, target_names
 from midge.nn.augmentation import Variation
 from midge.nn.convolutions import Conv2D
 from midge.nn.dense import Dense
 from midge.nn.layer import Weighted
 from midge.nn.sensor_trainer import SensorTrainer
+from midge.nn.splitting import independent_share
 from midge.nn.trainer import Run, Trainer
 
 SECOND_TRY = "Some labels were confused. In case they differ in level, strength or pace, trying again"
 _NAMES_SHOWN = 12
+_LABELS_SHOWN = 50
+_FEW_SUBJECTS = 3
 
 
 def task(trainer: Trainer) -> Iterator[str]:
@@ -27,13 +30,9 @@ def task(trainer: Trainer) -> Iterator[str]:
         yield f"Task: classification{of} into {len(data.labels)} labels ({_listed(data.labels)})"
     else:
         yield f"Task: regression{of}"
-    held = len(trainer.validation)
-    split = f"{len(trainer.training):,} to train on and {held:,} to validate" if held else "all to train on"
-    if held and data.recordings:
-        split += f" ({_held_out(trainer)})"
     shape = trainer.front.input_shape if isinstance(trainer, SensorTrainer) else trainer.shape
     inputs = "x".join(str(size) for size in shape if size > 1) or "1"
-    yield f"Data: {len(data):,} rows of {inputs} {data.x.dtype} ('{data.input_type}'), {split}"
+    yield f"Data: {len(data):,} rows of {inputs} {data.x.dtype} ('{data.input_type}'), {_split(trainer)}"
 
 
 def design(trainer: Trainer) -> Iterator[str]:
@@ -60,20 +59,36 @@ def after(
     yield f"{ending} {done:,} epochs of {plan.optimiser.__name__} ({settings}); kept epoch {history.kept:,}"
     if fine_tuned:
         yield "Fine-tuned with 8-bit rounding (quantisation-aware)"
-    if model.labels:
-        results = [("accuracy", f"{floats.accuracy:.2%}", f"{device.accuracy:.2%}")]
-    else:
-        errors = zip(target_names(model), floats.rmse_by_target, device.rmse_by_target, strict=True)
-        results = [
-            (f"RMSE of {_listed([name])}", f"{one:.4g}", f"{other:.4g}") for name, one, other in errors
-        ]
-    kind = "validation" if trainer.validation else "training"
-    table = [(f"On {device.rows:,} {kind} rows", "float", f"quantised ({model.bits}-bit)"), *results]
+    held = trainer.split.validation
+    heading = f"On {device.rows:,} {'validation' if len(held) else 'training'} rows"
+    table = [(heading, "float", f"quantised ({model.bits}-bit)", ""), *_results(model, floats, device)]
     width = max(len(row[0]) for row in table)
-    for name, one, other in table:
-        yield f"{name:{width}}  {one:>9}  {other:>18}"
-    if _no_better_than_a_constant(trainer, device):
+    for name, one, other, rows in table:
+        yield f"{name:{width}}  {one:>9}  {other:>18}  {rows}".rstrip()
+    if len(model.labels) > _LABELS_SHOWN:
+        yield f"  These are the {_LABELS_SHOWN} labels that are found least"
+    yield verdict.constant_line(model, device)
+    yield from caveats(trainer, model, device)
+
+
+def caveats(trainer: Trainer, model: Model, device: Score) -> Iterator[str]:
+    """What to know before trusting the scores."""
+    data, split, held = trainer.data, trainer.split, trainer.split.validation
+    if verdict.is_no_better_than_a_constant(device):
         yield "Warning: the model is no better than always giving the same answer"
+    if not len(held):
+        yield verdict.NO_ESTIMATE
+        return
+    worth = min(len(np.unique(split.originals[held])), len(held) * independent_share(device.errors))
+    yield from verdict.doubts(model, device, worth)
+    if data.subjects is not None and (subjects := len(np.unique(data.subjects[held]))) < _FEW_SUBJECTS:
+        yield f"Too few groups for a firm score: it is that of {subjects}, and others may differ"
+    if split.is_sorted:
+        yield "The rows are sorted by a column, so the score holds for values within the data's range"
+    if trainer.options.class_weights is not None:
+        yield "Probabilities are those of a world in which each label is as common as its weight makes it"
+    elif missed := _rare_and_missed(model, device):
+        yield f"Most rows of {listed(missed)} are missed: --class-weights balanced finds more, with more false alarms"
 
 
 def streaming(model: Model, has_idle: bool) -> Iterator[str]:
@@ -98,23 +113,44 @@ def features_line(front: Graph) -> str:
     return f"Features: {'; '.join(names) or 'the raw values'}"
 
 
-def _held_out(trainer: Trainer) -> str:
-    assert trainer.data.groups is not None
-    held, others = (trainer.data.groups[rows] for rows in (trainer.split.validation, trainer.training_rows))
+def _split(trainer: Trainer) -> str:
+    data, split = trainer.data, trainer.split
+    if not len(split.validation):
+        return "all to train on"
+    tuning = "" if data.recordings or not len(split.tuning) else f", {len(split.tuning):,} to tune"
+    sizes = f"{len(split.training):,} to train on{tuning} and {len(split.validation):,} to validate"
+    if data.subjects is not None and np.ptp(data.subjects):
+        return f"{sizes} ({counted(len(np.unique(data.subjects[split.validation])), 'whole group')})"
+    if data.groups is None:
+        stretches = (
+            "stretches" if split.is_sorted else "the last of each label" if data.labels else "the last"
+        )
+        return f"{sizes} ({stretches})"
+    held, others = data.groups[split.validation], data.groups[split.training]
     whole, ends = len(np.setdiff1d(held, others)), len(np.intersect1d(held, others))
-    parts = [counted(whole, "whole take")] * bool(whole) + [f"the end of {counted(ends, 'take')}"] * bool(
-        ends
-    )
-    return " and ".join(parts)
+    parts = {counted(whole, "whole take"): whole, f"the end of {counted(ends, 'take')}": ends}
+    return f"{sizes} ({' and '.join(part for part, takes in parts.items() if takes)})"
 
 
-def _no_better_than_a_constant(trainer: Trainer, result: Score) -> bool:
-    if result.confusion is not None:
-        weighted = trainer.options.class_weights is not None
-        return not weighted and result.confusion.trace() <= result.confusion.sum(1).max()
-    assert trainer.data.y is not None
-    y = trainer.data.y[trainer.split.validation] if trainer.validation else trainer.data.y
-    return bool(np.all(result.rmse_by_target >= 0.99 * y.std(0, np.float64)))
+def _results(model: Model, floats: Score, device: Score) -> Iterator[tuple[str, str, str, str]]:
+    if not model.labels:
+        errors = zip(target_names(model), floats.rmse_by_target, device.rmse_by_target, strict=True)
+        for name, one, other in errors:
+            yield f"RMSE of {verdict.printable(name)}", f"{one:.4g}", f"{other:.4g}", ""
+        return
+    yield "accuracy", f"{floats.accuracy:.2%}", f"{device.accuracy:.2%}", ""
+    before, found = floats.found, device.found
+    scored = [index for index, (_, rows) in enumerate(found) if rows]
+    for index in sorted(sorted(scored, key=lambda index: found[index][0] / found[index][1])[:_LABELS_SHOWN]):
+        right, rows = found[index]
+        name = f"  {verdict.printable(model.labels[index])} found"
+        yield name, f"{before[index][0] / rows:.2%}", f"{right / rows:.2%}", f"{right:,} of {rows:,}"
+
+
+def _rare_and_missed(model: Model, score: Score) -> list[str]:
+    fair_share = score.rows / max(len(model.labels), 1)
+    found = zip(model.labels, score.found, strict=True)
+    return [label for label, (right, rows) in found if 2 * right < rows < fair_share / 2]
 
 
 def _described(layer: Weighted) -> str:
@@ -125,6 +161,5 @@ def _described(layer: Weighted) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
-    """A name is the user's text, and must not drive the terminal."""
-    shown = [name if name.isprintable() else repr(name) for name in names[:_NAMES_SHOWN]]
+    shown = [verdict.printable(name) for name in names[:_NAMES_SHOWN]]
     return ", ".join(shown + ["..."] * (len(names) > _NAMES_SHOWN))

@@ -1,6 +1,6 @@
 """How good a network's answers are."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import prod
 
 import numpy as np
@@ -25,6 +25,8 @@ class Score:
     clipped: int = 0  # rows on which an input, or a value inside the network, passed its range
     constant: float | None = None  # the accuracy or RMSE of the best answer that ignores the inputs
     constant_by_target: tuple[float, ...] = ()
+    # For each row, whether its label is wrong, or its mean squared error.
+    errors: np.ndarray = field(default_factory=lambda: np.zeros(0), repr=False, compare=False)
 
     @property
     def found(self) -> list[tuple[int, int]]:
@@ -34,15 +36,12 @@ class Score:
         return list(zip(self.confusion.diagonal().tolist(), self.confusion.sum(1).tolist(), strict=True))
 
 
-def score(outputs: np.ndarray, y: np.ndarray, classifier: bool) -> Score:
-    """Judge outputs, one row an input, against class indices or targets."""
-    return score_classes(outputs.argmax(1), y, outputs.shape[1]) if classifier else _score_numbers(outputs, y)
-
-
-def score_classes(given: np.ndarray, y: np.ndarray, labels: int) -> Score:
+def _score_classes(given: np.ndarray, y: np.ndarray, labels: int) -> Score:
     confusion = np.bincount(y * labels + given, minlength=labels**2).reshape(labels, labels)
     right, commonest = confusion.trace(), confusion.sum(1).max()
-    return Score(len(y), float(right / len(y)), confusion, constant=float(commonest / len(y)))
+    return Score(
+        len(y), float(right / len(y)), confusion, constant=float(commonest / len(y)), errors=given != y
+    )
 
 
 def _score_numbers(outputs: np.ndarray, y: np.ndarray) -> Score:
@@ -51,13 +50,15 @@ def _score_numbers(outputs: np.ndarray, y: np.ndarray) -> Score:
         y.shape == outputs.shape,
         f"the model has {outputs.shape[1]} outputs and no labels, but the data has {y.shape[1]} targets",
     )
-    squares, variances = np.square(outputs - y).mean(0), y.var(0)
+    errors = np.square(outputs - y)
+    squares, variances = errors.mean(0), y.var(0)
     return Score(
         len(y),
         rmse=float(np.sqrt(squares.mean())),
         rmse_by_target=tuple(np.sqrt(squares).tolist()),
         constant=float(np.sqrt(variances.mean())),
         constant_by_target=tuple(np.sqrt(variances).tolist()),
+        errors=errors.mean(1),
     )
 
 
@@ -85,7 +86,7 @@ def float_score(model: Model, x: np.ndarray, y: np.ndarray) -> Score:
 
 def _judged(model: Model, answers: list[np.ndarray], y: np.ndarray) -> Score:
     joined = np.concatenate(answers)
-    return score_classes(joined, y, len(model.labels)) if model.labels else _score_numbers(joined, y)
+    return _score_classes(joined, y, len(model.labels)) if model.labels else _score_numbers(joined, y)
 
 
 def float_outputs(model: Model, x: np.ndarray, batch: int = 256) -> np.ndarray:

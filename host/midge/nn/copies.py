@@ -19,7 +19,7 @@ def originals(x: np.ndarray, classes: np.ndarray) -> np.ndarray:
     x, random = x.reshape(len(x), -1), np.random.default_rng(0)
     sample = x[:: 1 + x.size // _VALUES_A_BATCH].astype(np.float64)
     spread = sample.std(0)
-    varied = np.count_nonzero(spread)
+    varied = int(np.count_nonzero(spread))
     projection = np.linalg.qr(random.normal(size=(x.shape[1], min(x.shape[1], _DIMENSIONS))))[0]
     projection /= np.where(spread > 0, spread, np.inf)[:, None]
     batches = np.array_split(x, min(len(x), 1 + x.size // _VALUES_A_BATCH))

@@ -5,8 +5,8 @@ from math import prod
 import numpy as np
 
 from midge.graph import Graph
-from midge.model import Model
-from midge.model.score import Score, float_outputs, score, target_names
+from midge.model import Model, verdict
+from midge.model.score import Score, batches, device_score, float_outputs, float_score, target_names
 from midge.report import charts
 from midge.report.drawing import style
 from midge.report.function import learned_function
@@ -23,51 +23,63 @@ def report_page(
     losses: Mapping[str, Sequence[float]] | None = None,
     snapshots: Sequence[tuple[int, Graph]] = (),
     held_out: bool = True,
+    notes: Sequence[str] = (),
 ) -> bytes:
     """The page for a model, judged on inputs `x` with class indices or targets `y`.
 
     `losses` has a named curve of one value an epoch. `snapshots` are (epoch, float graph) for the slider.
+    `notes` stand under the score.
     """
     classifier = bool(model.labels)
     y = y if classifier else y.reshape(len(y), -1)
-    outputs = model.run(x).outputs
-    judged = score(outputs, y, classifier)
+    judged = device_score(model, x, y)
     curves = {curve: values for curve, values in (losses or {}).items() if len(values)}
     sections = []
     with style():
         if curves:
             sections.append(section("Loss", charts.loss_curves(curves)))
         if judged.confusion is not None:
+            sections.append(section("Share found", _found(model, judged)))
             sections.append(
                 section("Confusion matrix", charts.confusion_matrix(judged.confusion, model.labels))
             )
         else:
-            plot = charts.predicted_against_true(outputs, y, target_names(model))
+            plot = charts.predicted_against_true(model.run(x).outputs, y, target_names(model))
             sections.append(section("Predicted against true", plot))
         if prod(model.graph.input_shape) <= 2:
             sections.append(section("Learned function", learned_function(model, x, y, snapshots)))
         if model.floats:
-            sections.append(section("Float against quantised", _comparison(model, x, y, outputs, judged)))
+            sections.append(section("Float against quantised", _comparison(model, x, y, judged)))
     sections += size_sections(model)
-    page = _page(name, _summary(model, judged, held_out), sections)
+    page = _page(name, _summary(model, judged, held_out, notes), sections)
     return page.encode("utf-8", "replace")
 
 
-def _summary(model: Model, judged: Score, held_out: bool) -> Html:
+def _summary(model: Model, judged: Score, held_out: bool, notes: Sequence[str]) -> Html:
     result = f"Accuracy {judged.accuracy:.2%}" if model.labels else f"RMSE {judged.rmse:.4g}"
     rows = f"{judged.rows:,} {'validation' if held_out else 'training'} rows"
     inputs = ", ".join(model.columns[:20]) + ", …" * (len(model.columns) > 20)
     return join(
         [
             tag("p", tag("strong", result), f" on {rows}, in the device's arithmetic"),
+            *(tag("p", line) for line in (verdict.constant_line(model, judged), *notes)),
             tag("p", f"Inputs: {inputs or prod(model.graph.input_shape)}"),
         ]
     )
 
 
-def _comparison(model: Model, x: np.ndarray, y: np.ndarray, outputs: np.ndarray, after: Score) -> Html:
-    floats = float_outputs(model, x)
-    before = score(floats, y, bool(model.labels))
+def _found(model: Model, judged: Score) -> Html:
+    found = zip(model.labels, judged.found, strict=True)
+    cells = [
+        (label, f"{right / rows:.2%}", f"{right:,} of {rows:,}") for label, (right, rows) in found if rows
+    ]
+    return table(("Label", "Found", "Rows"), cells)
+
+
+def _comparison(model: Model, x: np.ndarray, y: np.ndarray, after: Score) -> Html:
+    before = float_score(model, x, y)
+    some = x[:: len(batches(model, x))]
+    floats, outputs = float_outputs(model, some), model.run(some).outputs
     if model.labels:
         rows = [("Accuracy", f"{before.accuracy:.2%}", f"{after.accuracy:.2%}")]
         note = f"They give the same label on {(floats.argmax(1) == outputs.argmax(1)).mean():.2%} of rows."

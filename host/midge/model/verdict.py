@@ -1,0 +1,64 @@
+"""A score in words, beside what doing nothing would score. The commands and the report share these."""
+
+import numpy as np
+
+from midge.errors import counted, listed
+from midge.model.model import Model
+from midge.model.score import Score, target_names
+
+NO_ESTIMATE = "No row was held out, so this is no estimate for new data: score some with midge eval"
+_FEW_ROWS = 10  # of a label
+_WIDE_ACCURACY, _WIDE_RMSE = 0.15, 1.5  # a 95% interval's width, and the ratio of its ends
+_Z = 1.96
+
+
+def constant_line(model: Model, score: Score) -> str:
+    if model.labels:
+        commonest = model.labels[int(np.argmax([rows for _, rows in score.found]))]
+        return f"A constant answer, always {printable(commonest)}, would score {score.constant:.2%}"
+    errors = zip(target_names(model), score.constant_by_target, strict=True)
+    several = len(score.constant_by_target) > 1
+    each = (f"{error:.4g}" + f" for {printable(name)}" * several for name, error in errors)
+    return f"A constant answer, the mean, would score RMSE {', '.join(each)}"
+
+
+def is_no_better_than_a_constant(score: Score) -> bool:
+    """A model that finds a rare label is of use, even if its false alarms cost as many rows."""
+    if score.accuracy is None:
+        return bool(np.all(np.array(score.rmse_by_target) >= 0.99 * np.array(score.constant_by_target)))
+    shares = [right / rows for right, rows in score.found if rows]
+    return len(shares) > 1 and score.accuracy <= (score.constant or 0) and sum(shares) < 1.1
+
+
+def doubts(model: Model, score: Score, worth: float) -> list[str]:
+    """Where too few rows support a figure. `worth` is how many independent rows they amount to."""
+    lines = []
+    if span := _wide_interval(score, max(worth, 1)):
+        alike = f", which resemble each other and count as about {max(worth, 1):.0f}" * (
+            2 * worth < score.rows
+        )
+        lines.append(f"Too few rows for a firm score ({score.rows:,}{alike}): it could be {span}")
+    rows = dict(zip(model.labels, (rows for _, rows in score.found), strict=True))
+    if few := [label for label, count in rows.items() if 0 < count < _FEW_ROWS]:
+        lines.append(f"Too few rows, under {_FEW_ROWS}, for a firm share found of {listed(few)}")
+    if absent := [label for label, count in rows.items() if not count]:
+        lines.append(f"No row could be spared to score {counted(len(absent), 'label')}: {listed(absent)}")
+    return lines
+
+
+def printable(name: str) -> str:
+    """A name is the user's text, and must not drive the terminal."""
+    return name if name.isprintable() else repr(name)
+
+
+def _wide_interval(score: Score, rows: float) -> str | None:
+    if (share := score.accuracy) is not None:  # Wilson's interval
+        middle = (share * rows + _Z**2 / 2) / (rows + _Z**2)
+        half = _Z * (share * (1 - share) * rows + _Z**2 / 4) ** 0.5 / (rows + _Z**2)
+        return f"{abs(middle - half):.0%} to {middle + half:.0%}" if 2 * half > _WIDE_ACCURACY else None
+    if not score.rmse:
+        return None
+    # Squared errors vary at least as a normal error's do, whatever a few of them show.
+    variation = max(score.errors.std() / score.errors.mean(), 2**0.5)
+    factor = float(np.exp(_Z * variation / rows**0.5 / 2))
+    return f"{score.rmse / factor:.2g} to {score.rmse * factor:.2g}" if factor**2 > _WIDE_RMSE else None
