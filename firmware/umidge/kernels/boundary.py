@@ -1,7 +1,7 @@
 """From raw inputs to stored values, and from stored values to answers."""
 
 from umidge.kernels import Ints, rarely
-from umidge.kernels.floats import NAN, read_float, write_float
+from umidge.kernels.floats import HUGE, NAN, excess_bits, read_float, write_float
 
 CLIPPED = 1
 INVALID = 2
@@ -14,6 +14,8 @@ class Range:
     low: Ints
     high: Ints
     origin: Ints
+    centre: Ints
+    knee: Ints  # 0 for a channel that is not compressed
 
 
 def encode(
@@ -28,7 +30,12 @@ def encode(
 
 def encode_value(x: Ints, index: int, channel: int, floats: int, trained: Range, status: Ints) -> int:
     exponent = trained.exponent[channel]
-    level = read_float(x, index, exponent) if floats else scale_whole(x[index], exponent)
+    skipped = 0
+    if floats and trained.knee[channel]:
+        skipped = excess_bits(x, index, exponent)
+    level = read_float(x, index, exponent - skipped) if floats else scale_whole(x[index], exponent)
+    if trained.knee[channel] and (not floats or abs(level) < HUGE):
+        level = compress(level, skipped, trained.centre[channel], trained.knee[channel])
     if rarely(level < trained.low[channel]):
         level = trained.low[channel]
         status[0] |= CLIPPED
@@ -36,6 +43,19 @@ def encode_value(x: Ints, index: int, channel: int, floats: int, trained: Range,
         status[0] |= INVALID if floats and level == NAN else CLIPPED
         level = trained.high[channel]
     return level - trained.origin[channel]
+
+
+def compress(level: int, halvings: int, centre: int, knee: int) -> int:
+    """A level on the logarithmic scale, given that it has been halved so many times already."""
+    distance = level - (centre >> min(halvings, 29))
+    size = abs(distance)
+    for search in range(5):
+        step = 16 >> search
+        if size >> step >= knee:
+            size >>= step
+            halvings += step
+    size += halvings * knee
+    return centre - size if distance < 0 else centre + size
 
 
 def scale_whole(value: int, exponent: int) -> int:

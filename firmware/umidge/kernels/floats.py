@@ -25,6 +25,12 @@ def read_float(halves: Ints, index: int, exponent: int) -> int:
     return -size if high >> 15 else size
 
 
+def excess_bits(halves: Ints, index: int, exponent: int) -> int:
+    """How many bits over 28 a float times 2**exponent has. Zero, infinity and NaN have none."""
+    biased = halves[2 * index + 1] >> 7 & 255
+    return 0 if biased == 255 else max(biased + exponent - 154, 0)
+
+
 def write_float(halves: Ints, index: int, value: int, exponent: int) -> None:
     """Store value * 2**exponent, cut toward zero. The result must be a normal float."""
     size = value

@@ -31,7 +31,6 @@ from midge.nn.fitting import History
 from midge.nn.motion import idle_labels, trigger_level
 from midge.nn.options import Options
 from midge.nn.trainer import Run, Trainer
-from midge.nn.wild_values import tame
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,6 @@ def train(
         target=target, columns=columns, group=group, encoding=encoding, window=window, rate=sample_rate
     )
     data = with_input_type(_read(data, task, as_missing(missing), reading), input_type)
-    data = _tamed(data) if sensor_trainer.suits(data, chosen) else data
     taught = None if teacher is None else _taught(teacher, data)
     tried: list[Trainer] = []
 
@@ -235,12 +233,6 @@ def with_input_type(data: Dataset, input_type: str | None) -> Dataset:
     lost = data.x[x != data.x][:1].sum()
     require(not lost, f"--input-type {input_type} is {x.dtype}, which cannot hold the data's {lost:g}")
     return replace(data, x=x)
-
-
-def _tamed(data: Dataset) -> Dataset:
-    x, wild = tame(data)
-    note = f"pulled in a wild value in {counted(int(wild.sum()), 'window')}"
-    return replace(data, x=x, notes=(*data.notes, note)) if wild.any() else data
 
 
 def _taught(teacher: Model | File, data: Dataset) -> np.ndarray:

@@ -5,8 +5,10 @@ import numpy as np
 from midge.graph import Graph, every_class
 from midge.integer import Encode
 from midge.model import Model, make_model
+from midge.nn.input_ranges import output_range
 from midge.nn.scaling import moments
 from midge.nn.trainer import Run, Trainer
+from midge.quantiser.judging import finds_each_class, judged_rows, means_by_kind
 from midge.simulator.ops import levels
 
 _TOLERATED_LOSS = 0.005  # of accuracy
@@ -22,24 +24,27 @@ def quantise_run(trainer: Trainer, run: Run, bits: int | None, fine_tune: bool |
     """The model, and whether it was fine-tuned. With `fine_tune` None, that is tried if needed."""
     data, floats = trainer.data, trainer.graph(run.network)
     assert data.y is not None
-    rows = sample_rows(len(data))
+    rows = judged_rows(data.y, _JUDGED_ROWS)
     x, y = data.x[rows], data.y[rows]
+    further, outputs = trainer.further_inputs(), output_range(data, trainer.options)
 
     def quantised(graph: Graph, bits: int | None) -> Model:
-        inputs, targets = trainer.calibration()
         return make_model(
             graph,
-            inputs,
+            data.x,
             input_type=data.input_type,
-            y=targets,
+            y=data.y,
             bits=bits,
             labels=data.labels,
+            further=further,
+            output_range=outputs,
             **data.description,
         )
 
     def error(outputs: np.ndarray) -> float:
+        """Each class counts alike, however few its rows."""
         if data.labels:
-            return float(np.mean(every_class(outputs).argmax(1) != y))
+            return float(means_by_kind(every_class(outputs).argmax(1) != y, y).mean())
         return float(np.mean(np.square((outputs - y) / moments(y)[1])))
 
     def device_error(model: Model) -> float:
@@ -64,11 +69,17 @@ def quantise_run(trainer: Trainer, run: Run, bits: int | None, fine_tune: bool |
         if fine_tune:
             return fine_tuned(model), True
         narrow = model if bits else quantised(floats, 8)
-        tolerated = error(floats(x)) + _TOLERATED_LOSS
-        if (before := device_error(narrow)) > tolerated:
+        expected = every_class(floats(x))
+
+        def is_faithful(model: Model) -> bool:
+            found = model.run(x).outputs
+            is_close = error(found) <= error(expected) + _TOLERATED_LOSS
+            return is_close and finds_each_class(expected.argmax(1), found.argmax(1), y)
+
+        if not is_faithful(narrow):
             tuned = fine_tuned(narrow)
             # Unless 8 bits were asked for, they must now be about as good as the floats.
-            if device_error(tuned) < (before if bits else tolerated):
+            if device_error(tuned) < device_error(narrow) if bits else is_faithful(tuned):
                 return tuned, True
     except KeyboardInterrupt:  # There is a model already.
         run.history.interrupted = True
@@ -76,7 +87,7 @@ def quantise_run(trainer: Trainer, run: Run, bits: int | None, fine_tune: bool |
 
 
 def _as_read(model: Model, x: np.ndarray) -> np.ndarray:
-    """Raw inputs after the model's own rounding and clipping."""
+    """Raw inputs after the model's own rounding, compression and clipping."""
     encode = model.graph.nodes[0].op
     assert isinstance(encode, Encode)
     stored = levels(encode, x.reshape(-1, *model.graph.input_shape)).clip(encode.low, encode.high)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from midge.errors import require
+from midge.graph.input_range import InputRange
 
 # Height, width, channels. A series is (1, time, channels) and a vector is (1, 1, size).
 Shape = tuple[int, int, int]
@@ -49,6 +50,7 @@ class Graph:
     input_shape: Shape
     nodes: tuple[Node, ...]
     input_grid: Grid | None = None
+    input_range: InputRange | None = None  # in a float graph that was trained through one
 
     @cached_property
     def shapes(self) -> list[Shape]:
@@ -65,7 +67,8 @@ class Graph:
 
     def values(self, x: np.ndarray) -> list[np.ndarray]:
         """Every value in floats, for a batch of inputs in raw units."""
-        values = [np.asarray(x, np.float32).reshape(-1, *self.input_shape)]
+        x = np.asarray(x, np.float32).reshape(-1, *self.input_shape)
+        values = [self.input_range(x) if self.input_range else x]
         for node in self.nodes:
             values.append(node.op.forward(*(values[i] for i in node.inputs)))
         return values

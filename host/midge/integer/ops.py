@@ -49,6 +49,9 @@ class Encode(Op):
 
     The arrays have one entry a channel. With exponent and origin 0, and all of 0..255 allowed,
     a 'B' input is read where it lies, at no cost.
+
+    A channel with a `knee` is compressed before it is clipped: a distance from `centre` is halved until it
+    is under two knees, and then gains one knee for each halving.
     """
 
     input_type: str
@@ -56,6 +59,16 @@ class Encode(Op):
     low: np.ndarray
     high: np.ndarray
     origin: np.ndarray
+    centre: np.ndarray | None = None
+    knee: np.ndarray | None = None
+
+    @property
+    def tables(self) -> dict[str, np.ndarray]:
+        """Every array by name, with zeros for those that are left out."""
+        arrays = {
+            name: getattr(self, name) for name in ("exponent", "low", "high", "origin", "centre", "knee")
+        }
+        return {name: 0 * self.low if array is None else array for name, array in arrays.items()}
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,9 @@ def _encode(op: ops.Encode, tops: list[int], shape: Shape, output: Shape) -> int
     whole(op.exponent, *((-120, 120) if op.input_type == "f" else (-16, 13)), shape[2:])
     low, high, origin = (whole(a, -(1 << 28), 1 << 28, shape[2:]) for a in (op.low, op.high, op.origin))
     require(((origin <= low) & (low <= high)).all(), "its range is invalid")
+    require((op.centre is None) == (op.knee is None), "its compression is invalid")
+    whole(op.tables["centre"], -(1 << 24), 1 << 24, shape[2:])
+    whole(op.tables["knee"], 0, ONE, shape[2:])
     return int((high - origin).max())
 
 

@@ -19,10 +19,28 @@ def make_model(
     labels: Sequence[str] = (),
     y: np.ndarray | None = None,
     bits: int | None = None,
+    further: np.ndarray | None = None,
+    output_range: np.ndarray | None = None,
+    extrapolates: bool = False,
     **fields: Any,
 ) -> Model:
-    """Quantise a float graph into a model. Labels make it a classifier; `fields` are Model's others."""
-    integers = prune(quantise(graph, x, input_type=input_type, classifier=bool(labels), bits=bits, y=y))
+    """Quantise a float graph into a model. Labels make it a classifier; `fields` are Model's others.
+
+    The other arguments are those of `midge.quantiser.quantise`.
+    """
+    whole = quantise(
+        graph,
+        x,
+        input_type=input_type,
+        classifier=bool(labels),
+        bits=bits,
+        y=y,
+        missing=fields.get("missing"),
+        further=further,
+        output_range=output_range,
+        extrapolates=extrapolates,
+    )
+    integers = prune(whole)
     if fields.get("samples") is None:
         fields["samples"] = _samples(integers, x)
     model = Model(integers, labels=tuple(labels), **{"floats": graph, **fields})

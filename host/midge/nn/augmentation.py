@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from midge.data import Dataset
+from midge.graph import InputRange
 from midge.nn.motion import has_events, motion_spans
 
 _PLAIN = 0.4  # of windows keep their own speed, or strength, so that labels may still differ in it
@@ -22,14 +23,14 @@ class Variation:
 
 
 class Augmenter:
-    """Draws a window near each of `rows`, within low..high, and never from a held-out stretch."""
+    """Draws a window near each of `rows`, and never from a held-out stretch."""
 
-    def __init__(self, data: Dataset, rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+    def __init__(self, data: Dataset, rows: np.ndarray, accepted: InputRange) -> None:
         assert data.recordings and data.groups is not None and data.starts is not None and data.window
         self.window, self.audio = data.window, data.recordings.audio
         takes, groups, starts = data.recordings.takes, data.groups[rows], data.starts[rows]
         lengths = np.array([len(take.samples) for take in takes])
-        self.samples = np.concatenate([take.samples for take in takes]).clip(low, high)
+        self.samples = accepted.clip(np.concatenate([take.samples for take in takes]))
         self.first = (np.cumsum(lengths) - lengths)[groups]
         # Where the end of a take is held out, training stops where its last window does.
         unseen = np.setdiff1d(np.arange(len(data)), rows)

@@ -1,7 +1,9 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
+
+import numpy as np
 
 from midge.errors import require
 from midge.graph.structure import Op
@@ -13,6 +15,7 @@ from midge.nn.schedules import SCHEDULES, Schedule
 
 MAX_LAYERS = 100
 MAX_EPOCHS = 10**9
+LARGEST_END = 1e20  # of a range
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,10 @@ class Options:
         self._check("rate", self.rate is None or 0 < self.rate < math.inf, "above 0")
         self._check("temperature", 0.01 <= self.temperature <= 1000, "from 0.01 to 1000")
         self._check("weight_decay", 0 <= (self.weight_decay or 0) < math.inf, "at least 0")
+        for name, ends in (self.ranges or {}).items():
+            is_pair = np.shape(ends) == (2,) and all(isinstance(end, Real) for end in ends)
+            rises = is_pair and -LARGEST_END < ends[0] < ends[1] < LARGEST_END
+            require(rises, f"--range for {name!r} must be a low and a higher end, within ±{LARGEST_END:g}")
         self._choice("activation", ACTIVATIONS)
         self._choice("optimiser", OPTIMISERS)
         self._choice("loss", ("cross-entropy", "squared"))

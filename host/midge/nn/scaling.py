@@ -9,26 +9,11 @@ from midge.graph import Affine
 _MANY = 16  # values an input: from here on, they may be pixels
 _TINY = 1e-37  # Its reciprocal is still a float32.
 _SPARSE = 0.3  # share of zeros
-_FENCE = 16  # times the span of the middle 98%
-_SORTED = 5_000  # values a channel, at most
 
 
 def is_sparse(x: np.ndarray) -> bool:
     """Whether inputs are like ink on paper: many values, none negative, and often zero."""
     return bool(x[0].size >= _MANY and x.min() >= 0 and np.count_nonzero(x) <= (1 - _SPARSE) * x.size)
-
-
-def without_outliers(x: np.ndarray, channels: int) -> np.ndarray:
-    """Inputs with any wild value, such as a sensor's error code, pulled in, lest it flatten its channel."""
-    if x.itemsize == 1:
-        return x
-    values = x.reshape(-1, channels)
-    ordered = np.sort(values[:: 1 + len(values) // _SORTED], axis=0).astype(np.float64)
-    skipped = -(-len(ordered) // 100) if len(ordered) >= 20 else 0
-    low, high = ordered[skipped], ordered[-1 - skipped]
-    reach = np.where(high > low, _FENCE * (high - low), np.inf)
-    low, high = np.maximum(low - reach, values.min(0)), np.minimum(high + reach, values.max(0))
-    return values.clip(low.astype(x.dtype), high.astype(x.dtype)).reshape(x.shape)
 
 
 def input_scaling(x: np.ndarray, channels: int) -> Affine:

@@ -7,19 +7,20 @@ import numpy as np
 
 from midge.data import Dataset
 from midge.errors import require
-from midge.graph import Graph, Shape, every_class
+from midge.graph import Graph, InputRange, Shape, every_class
 from midge.nn import objective
 from midge.nn.augmentation import Augmenter
 from midge.nn.containers import Sequential
 from midge.nn.designs import Design, designs
 from midge.nn.fitting import Examples
 from midge.nn.front_ends import joined
+from midge.nn.input_ranges import input_ranges
 from midge.nn.layer import Layer
 from midge.nn.network import Network
 from midge.nn.options import Options
 from midge.nn.presets import make_layers, sensor_layers, wants_cnn
 from midge.nn.recipes import Recipe
-from midge.nn.scaling import saturated, scaled
+from midge.nn.scaling import scaled
 from midge.nn.splitting import recordings_of
 from midge.nn.trainer import Run, Trainer
 
@@ -29,7 +30,7 @@ _HOPS_A_WINDOW = 4
 _WIDTHS = (1, 0.75, 0.5, 0.375, 0.25)
 _SAMPLES_A_DRAW = 1 << 17  # few enough to stay in the cache
 _FEW_ROWS, _SMALL_BATCH = 1000, 32
-_HEADROOM = 0.25  # of the samples' range, at each end
+_LARGEST = 1e15  # Its square is still a float32.
 _UNSURE, _SURE = 0.75, 0.9  # the share of a label's windows that are right, or its mean probability in them
 _MARGINS = 0.03, 0.25  # of accuracy: a later design never wins by less, and always by more
 
@@ -39,15 +40,20 @@ class SensorTrainer(Trainer):
         self.front, self.variation = design.front, design.variation
         if len(data) <= _FEW_ROWS and options.batch_size is None:
             options = replace(options, batch_size=_SMALL_BATCH)
-        series = data.x.reshape(len(data), *self.front.input_shape[1:])
-        self.low, self.high = series.min(1).min(0), series.max(1).max(0)
         super().__init__(data, options, taught)
         self.augmenter = self._augmenter()
 
     def _augmenter(self) -> Augmenter | None:
         if self.data.recordings and self.options.augment:
-            return Augmenter(self.data, self.training_rows, self.low, self.high)
+            return Augmenter(self.data, self.training_rows, self.input_range)
         return None
+
+    def _input_ranges(self) -> list[InputRange]:
+        return input_ranges(self.data, self.options, self.front.input_shape[2])
+
+    def _shared(self, input_range: InputRange) -> InputRange:
+        """Features read raw units, so their scaling says nothing of how alike the channels are."""
+        return input_range if self.front.nodes else super()._shared(input_range)
 
     def _architecture(self) -> tuple[Shape, list[Layer]]:
         data, options, shape = self.data, self.options, self.front.shapes[-1]
@@ -69,8 +75,8 @@ class SensorTrainer(Trainer):
     def rows_a_draw(self) -> int:
         return 1 + _SAMPLES_A_DRAW // self.data.x[0].size
 
-    def graph(self, network: Network) -> Graph:
-        return joined(self.front, super().graph(network))
+    def _layers_of(self, network: Network) -> Graph:
+        return joined(self.front, super()._layers_of(network))
 
     def _recipes(self) -> list[Recipe]:
         found = super()._recipes()
@@ -84,20 +90,19 @@ class SensorTrainer(Trainer):
             for start in range(0, len(training), self.rows_a_draw):
                 rows = slice(start, start + self.rows_a_draw)
                 drawn = self.augmenter.draw(rows, self.variation, self.random)
-                training.x[rows] = scaled(self._inputs(drawn), self.scaling)
+                training.x[rows] = scaled(self._inputs(self.input_range.compress(drawn)), self.scaling)
 
     def _use(self, rows: np.ndarray) -> None:
         super()._use(rows)
         self.augmenter = self._augmenter()
         self._refresh(self.training)
 
-    def calibration(self) -> tuple[np.ndarray, np.ndarray]:
-        """Two level windows widen the inputs' range, since the next gesture may be the strongest yet."""
-        x, y = super().calibration()
-        margin = (self.high.astype(np.float64) - self.low) * _HEADROOM
-        ends = saturated(np.stack([self.low - margin, self.high + margin]), x.dtype)
-        level = ends.repeat(self.front.input_shape[1], 0).reshape(2, *x.shape[1:])
-        return np.concatenate([x, level]), np.concatenate([y, y[:2]])
+    def further_inputs(self) -> np.ndarray | None:
+        """By default, a level window at each end of the range."""
+        if (probes := super().further_inputs()) is not None:
+            return probes
+        ends = np.stack([self.input_range.low, self.input_range.high])
+        return ends.repeat(self.front.input_shape[1], 0).reshape(2, -1)
 
 
 @dataclass
@@ -143,7 +148,10 @@ def train_on_windows(
 ) -> tuple[Trainer, Run]:
     """Train by each design in turn, until one tells all the labels apart. Keep the best."""
     require(data.window != 1, "a window needs at least 2 samples: raise --window")
-    first, *others = designs(data, options.features)
+    ranges = input_ranges(data, options, data.x[0].size // (data.window or 1))
+    largest = max(-ranges[0].low.min(), ranges[0].high.max())
+    require(largest < _LARGEST, f"the data reaches {largest:.3g}: scale it to below {_LARGEST:g}")
+    first, *others = designs(replace(data, x=ranges[0](data.x)), options.features)
     if not data.labels:  # A number to predict may well depend on the level that centring removes.
         first = others[-1]
     trainer = SensorTrainer(data, options, taught, first)

@@ -3,19 +3,21 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 from tqdm import tqdm
 
 from midge.data import Dataset
 from midge.errors import require
-from midge.graph import Graph, Shape
+from midge.graph import Graph, InputRange, Shape, every_class
 from midge.nn import objective
 from midge.nn.activations import Sigmoid, Softmax
 from midge.nn.calibration import best_factor, logits_of, sharpened, spread
 from midge.nn.containers import Sequential
 from midge.nn.fitting import Examples, History, Plan, each_loss, fit, mean_loss
 from midge.nn.initialisation import initialise
+from midge.nn.input_ranges import input_ranges
 from midge.nn.layer import Layer
 from midge.nn.network import Network
 from midge.nn.options import Options
@@ -23,12 +25,14 @@ from midge.nn.presets import input_shape, make_layers
 from midge.nn.recipes import Recipe, is_narrow, recipes
 from midge.nn.regularisers import Dropout
 from midge.nn.rounding import rounding
-from midge.nn.scaling import input_scaling, is_sparse, scaled, without_outliers
+from midge.nn.scaling import input_scaling, is_sparse, scaled
+from midge.nn.selection import Outcome, rare_rows
 from midge.nn.splitting import split
 
 _STARTS, _TRIAL_STEPS, _TRIAL_ROWS = 16, 100, 256
 _SNAPSHOTS = 40
 _CHECKPOINTS = 8  # of fine-tuning
+_INPUT_STEPS = 2**12  # over a range: about what is left of it in the layers of a 16-bit model
 _CALIBRATION_ROWS, _SPREAD_ROWS = 5_000, 256
 
 
@@ -55,17 +59,30 @@ class Trainer:
         self.split = split(data, options.validation, self.random)
         self.training_rows, self.tuning_rows = self.split.training, self.split.tuning
         self.sharpness = 1.0  # the factor on a classifier's logits
-        x = self._inputs(data.x)
+        self.input_ranges = self._input_ranges()
+        self._read_through(self.input_ranges[0])
+
+    def _input_ranges(self) -> list[InputRange]:
+        return input_ranges(self.data, self.options, self.shape[2])
+
+    def _read_through(self, input_range: InputRange) -> None:
+        """Set the range and the scaling of the inputs, and make the examples."""
+        x = self._inputs(input_range(self.data.x))
         self.scaling = input_scaling(x, self.shape[2])
+        self.input_range = self._shared(input_range)
         self.training, self.validation = self._examples(x)
+
+    def _shared(self, input_range: InputRange) -> InputRange:
+        scaled_alike = not np.ptp([self.scaling.scale, self.scaling.shift], axis=1).any()
+        return input_range.shared(self.shape, scaled_alike, self.data.x.dtype)
 
     def _architecture(self) -> tuple[Shape, list[Layer]]:
         shape = input_shape(self.data, self.options)
         return shape, make_layers(self.data, self.options, shape, objective.output_count(self.data))
 
     def _inputs(self, x: np.ndarray) -> np.ndarray:
-        """What the network reads, before scaling, given raw rows."""
-        return without_outliers(x, self.shape[2])
+        """What the network reads, before scaling, given rows that have been through the input range."""
+        return x
 
     def _refresh(self, training: Examples) -> None:
         """Prepare the training examples for the next epoch."""
@@ -93,29 +110,37 @@ class Trainer:
 
     def graph(self, network: Network) -> Graph:
         """The network from raw inputs to answers."""
-        graph = network.graph(self.scaling, self.objective.head)
+        graph = replace(self._layers_of(network), input_range=self.input_range)
         return graph if self.sharpness == 1 else sharpened(graph, self.sharpness)
 
-    def calibration(self) -> tuple[np.ndarray, np.ndarray]:
-        """The raw inputs that set a model's ranges, and their targets."""
-        assert self.data.y is not None
-        return self.data.x, self.data.y
+    def _layers_of(self, network: Network) -> Graph:
+        return network.graph(self.scaling, self.objective.head)
+
+    def further_inputs(self) -> np.ndarray | None:
+        """Made-up inputs that the layers must have room for, where the range goes beyond the data."""
+        return self.input_range.probes(self.data.x) if self.options.ranges or not self.data.labels else None
 
     def train(self, progress: bool = False, snapshots: bool = False) -> Run:
-        """Train by each recipe. A less regularised run is kept only if it is clearly better."""
-        first, *others = self._recipes()
-        best = self._run(first, progress, snapshots)
-        for recipe in others:
-            if best.history.interrupted:
-                break
-            try:
+        """Train on each input scale by each recipe. A later run is kept only if it is clearly better."""
+        (in_use, recipe), *others = product(self.input_ranges, self._recipes())
+        best, best_range = self._run(recipe, progress, snapshots), in_use
+        if not others:
+            return best
+        try:
+            to_beat = self._outcome(best.network)
+            for input_range, recipe in others:
+                if best.history.interrupted:
+                    break
+                if input_range is not in_use:
+                    self._read_through(in_use := input_range)
                 run = self._run(recipe, progress, snapshots)
-            except KeyboardInterrupt:
-                best.history.interrupted = True
-                break
-            best.history.interrupted = run.history.interrupted
-            if self._clearly_better(run.network, best.network):
-                best = run
+                best.history.interrupted = run.history.interrupted
+                if (outcome := self._outcome(run.network)).beats(to_beat):
+                    best, best_range, to_beat = run, input_range, outcome
+        except KeyboardInterrupt:
+            best.history.interrupted = True
+        if best_range is not in_use:
+            self._read_through(best_range)
         return best
 
     def fit_probabilities(self, run: Run) -> None:
@@ -147,7 +172,7 @@ class Trainer:
 
     def _use(self, rows: np.ndarray) -> None:
         self.training_rows, self.tuning_rows = rows, rows[:0]
-        self.training, self.validation = self._examples(self._inputs(self.data.x))
+        self.training, self.validation = self._examples(self._inputs(self.input_range(self.data.x)))
 
     def _logits(self, run: Run, rows: np.ndarray) -> np.ndarray:
         return logits_of(self.graph(run.network))(self.data.x[rows], 64).T
@@ -191,7 +216,7 @@ class Trainer:
     def fine_tune(self, run: Run, read: Callable[[np.ndarray], np.ndarray]) -> list[Graph]:
         """Train on in 8-bit arithmetic, and return graphs from along the way.
 
-        `read` gives raw inputs as a device rounds and clips them.
+        `read` gives raw inputs as a device clips, compresses and rounds them.
         """
         training, _ = self._examples(self._inputs(read(self.data.x)))
         stride = -(-len(run.history.training) // (2 * _CHECKPOINTS))
@@ -226,12 +251,26 @@ class Trainer:
         initialise(network, self.training.x, self.random)
         return network
 
-    def _clearly_better(self, network: Network, other: Network) -> bool:
-        """Whether its validation loss is lower by more than chance explains."""
-        rows = self.validation
-        ours, theirs = (each_loss(each, self.objective.loss, rows) for each in (network, other))
-        gains = (theirs - ours) * (1 if rows.weights is None else rows.weights)
-        worth = self.split.tuning_worth
-        # However alike the gains are, the next stretch may hold a mistake that these rows do not.
-        variance = gains.var() + bool(self.data.labels) / max(worth, 1)
-        return bool(gains.mean() * worth**0.5 > variance**0.5)
+    def _outcome(self, network: Network) -> Outcome:
+        """Where input scales compete, what a device's rounding would lose of each counts against it."""
+        data, tuning = self.data, self.tuning_rows if len(self.tuning_rows) else self.training_rows
+        assert data.y is not None
+
+        def read(rows: np.ndarray) -> np.ndarray:
+            x = self.input_range(data.x[rows])
+            return self.input_range.rounded(x, _INPUT_STEPS) if len(self.input_ranges) > 1 else x
+
+        def is_wrong(rows: np.ndarray) -> np.ndarray:
+            assert data.y is not None
+            return every_class(self._layers_of(network)(read(rows))).argmax(1) != data.y[rows]
+
+        examples = Examples(scaled(self._inputs(read(tuning)), self.scaling), self.objective.targets[tuning])
+        weights = 1 if self.objective.weights is None else self.objective.weights[tuning]
+        losses = each_loss(network, self.objective.loss, examples) * weights
+        rare = (
+            np.intersect1d(rare_rows(data.y), np.union1d(self.training_rows, tuning)) if data.labels else []
+        )
+        if not len(rare):
+            return Outcome(losses, np.zeros(0), np.zeros(0))
+        found = np.bincount(data.y[rare], ~is_wrong(rare)) / np.bincount(data.y[rare]).clip(1)
+        return Outcome(losses, is_wrong(tuning).astype(int), found)

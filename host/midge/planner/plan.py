@@ -75,7 +75,12 @@ def _is_read_in_place(graph: Graph) -> bool:
     """Whether encoding would clip nothing, and at most subtract a number that the next layers can."""
     op = graph.nodes[0].op
     assert isinstance(op, integer.Encode)
-    if op.input_type not in "Bb" or op.exponent.any() or (op.origin != op.origin[0]).any():
+    if (
+        op.input_type not in "Bb"
+        or op.exponent.any()
+        or op.knee is not None
+        or (op.origin != op.origin[0]).any()
+    ):
         return False
     held = np.iinfo(np.dtype(op.input_type))
     convolved = all(isinstance(node.op, integer.Conv) for node in graph.nodes if 1 in node.inputs)
@@ -84,7 +89,7 @@ def _is_read_in_place(graph: Graph) -> bool:
 
 def _encode(op: integer.Encode, layer: Layer, status: View) -> View:
     (x,), y = layer.inputs, layer.output()
-    tables = layer.memory.columns(exponent=op.exponent, low=op.low, high=op.high, origin=op.origin)
+    tables = layer.memory.columns(**op.tables)
     channels = x.shape[2] if any(isinstance(table, View) for table in tables.values()) else 1
     trained = SimpleNamespace(**tables)
     layer.call(

@@ -46,7 +46,7 @@ def plan_stream(graph: Graph, window: int, native: bool) -> tuple[Plan, Streamin
     given = Buffer(encode.input_type, prod(graph.input_shape))
     own, memory = [given, *rest.program.buffers[1:OWN_BUFFERS]], Memory()
     state, history = Buffer("i", STATE_SIZE), Buffer(y.typecode)
-    tables = memory.columns(exponent=encode.exponent, low=encode.low, high=encode.high, origin=encode.origin)
+    tables = memory.columns(**encode.tables)
     by_channel = framed or any(isinstance(table, View) for table in tables.values())
     source = SimpleNamespace(
         ring=View.of(given),

@@ -19,6 +19,7 @@ class Value:
     demand: Demand
     seen: Seen | None  # None without calibration data
     bits: int
+    slack: float = 0  # of the range, added at each end, where rounding would take a row past it
 
     @property
     def top(self) -> int:
@@ -31,31 +32,49 @@ class Value:
         """How to store the value, in steps no smaller than `finest`. It cannot pass `bounds`."""
         demand = self.demand
         if demand.decoded and not demand.grid and (demand.low, demand.high) == (-np.inf, np.inf):
-            return _by_powers_of_two(*self._range(bounds, centred=True), finest)
+            return self._flagged(_by_powers_of_two(*self._range(bounds, centred=True), finest), bounds)
         return self.uniform_layout(finest, bounds)
 
     def uniform_layout(self, finest: np.ndarray | float = 0.0, bounds: Bounds | None = None) -> Tensor:
         """As `layout`, for an operator that treats all channels alike."""
-        grid = self.demand.grid
-        if grid is None:
-            low, high = self._range(bounds, centred=False)
-            grid = covering(low.min(), high.max(), self.top, float(np.max(finest)))
-        return Tensor.on(grid, self.shape[2], self.demand.low, self.demand.high)
+        grid, clip = self.demand.grid, (self.demand.low, self.demand.high)
+        if grid:
+            return Tensor.on(grid, self.shape[2], *clip)
+        low, high = self._range(bounds, centred=False)
+        grid = covering(low.min(), high.max(), self.top, float(np.max(finest)))
+        return self._flagged(Tensor.on(grid, self.shape[2], *clip), bounds)
+
+    def whole_layout(self, finest: np.ndarray | float, bounds: Bounds) -> Tensor:
+        """As `uniform_layout`, with room for all of `bounds`: a table cannot tell that it has saturated."""
+        return replace(self, seen=None).uniform_layout(finest, bounds)
+
+    def _limits(self, bounds: Bounds | None) -> tuple[np.ndarray, np.ndarray]:
+        """As far as the value can go, and any reader can tell."""
+        flat = np.full(self.shape[2], self.demand.flat_beyond[self.top > BYTE_TOP])
+        low, high = (
+            end.clip(-flat, flat).clip(self.demand.low, self.demand.high) for end in bounds or (-flat, flat)
+        )
+        return low, high
 
     def _range(self, bounds: Bounds | None, centred: bool) -> tuple[np.ndarray, np.ndarray]:
-        """What was seen, with headroom for inputs that were not, less what no reader needs."""
-        wide = self.top > BYTE_TOP
-        flat = np.full(self.shape[2], self.demand.flat_beyond[wide])
-        low, high = bounds or (-flat, flat)
-        if self.seen:
-            centre = (self.seen.low + self.seen.high) / 2 if centred else 0
+        """What was seen, with headroom for inputs that were not, within the limits."""
+        low, high = self._limits(bounds)
+        if seen := self.seen:
+            centre = (seen.low + seen.high) / 2 if centred else 0
             # The fewer rows were seen, the further a new one may go. Spare bits buy more room still.
-            headroom = (3 if centred else 1.5 if wide else 1.05) + 1.5 / np.sqrt(self.seen.rows)
-            low = np.maximum(low, np.minimum(centre + (self.seen.low - centre) * headroom, self.seen.low))
-            high = np.minimum(high, np.maximum(centre + (self.seen.high - centre) * headroom, self.seen.high))
-        low, high = (end.clip(-flat, flat).clip(self.demand.low, self.demand.high) for end in (low, high))
+            headroom = (3 if centred else 1.5 if self.top > BYTE_TOP else 1.05) + 1.5 / np.sqrt(seen.rows)
+            least = np.minimum(centre + (seen.low - centre) * headroom, seen.least)
+            most = np.maximum(centre + (seen.high - centre) * headroom, seen.most)
+            slack = self.slack * (most - least if centred else max(most.max(), 0) - min(least.min(), 0))
+            low, high = (least - slack).clip(low, high), (most + slack).clip(low, high)
         require(np.isfinite(high - low).all(), "a layer has float values: supply calibration data")
         return low, high
+
+    def _flagged(self, tensor: Tensor, bounds: Bounds | None) -> Tensor:
+        """Mark the ends that stop short of the limits."""
+        (least, most), (low, high) = self._limits(bounds), tensor.bounds
+        flags_low, flags_high = low - tensor.scale > least, high + tensor.scale < most
+        return replace(tensor, flags_low=bool(flags_low.any()), flags_high=bool(flags_high.any()))
 
 
 def _by_powers_of_two(low: np.ndarray, high: np.ndarray, finest: np.ndarray | float) -> Tensor:

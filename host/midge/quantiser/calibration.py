@@ -1,6 +1,6 @@
 """What the values of a float graph look like on real inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -8,43 +8,55 @@ import numpy as np
 from midge.errors import require
 from midge.graph import Graph
 
-_VALUES_A_BATCH = 1 << 21
+_VALUES_A_BATCH = 1 << 19
+_SAMPLE = 1000
 
 
 @dataclass(frozen=True)
 class Seen:
+    """`low` and `high` are what real rows reached. `least` and `most` take in what else must have room."""
+
     low: np.ndarray  # one entry a channel
     high: np.ndarray
+    least: np.ndarray
+    most: np.ndarray
     mean: np.ndarray  # one entry an element
     rows: int
 
-
-def calibration_rows(graph: Graph, x: np.ndarray) -> np.ndarray:
-    """Which rows to run: all of them, or as many as take about a second, the most extreme among them."""
-    cost = graph.macs + 100 * sum(map(prod, graph.shapes))
-    count = int(np.clip(1e9 // cost, 200, 20_000))
-    if len(x) <= count:
-        return np.arange(len(x))
-    # Each column's extremes matter in a table, where a rare value can have a large effect.
-    channels = graph.input_shape[2] if graph.input_shape[2] <= count // 50 else 1
-    values = x.reshape(len(x), -1, channels)
-    extremes = values.min(1).argmin(0), values.max(1).argmax(0)
-    return np.union1d(np.random.default_rng(0).choice(len(x), count, replace=False), extremes)
+    def including(self, low: np.ndarray, high: np.ndarray) -> "Seen":
+        return replace(self, least=np.minimum(self.least, low), most=np.maximum(self.most, high))
 
 
-def observe(graph: Graph, x: np.ndarray) -> list[Seen]:
-    """The range and mean of every value, the input first."""
+@dataclass(frozen=True)
+class Calibration:
+    seen: list[Seen]  # of every value, the input first
+    outputs: np.ndarray  # of every row
+    extremes: np.ndarray  # the rows that take some value furthest
+    sample: np.ndarray  # a few of the inputs
+
+
+def calibrate(graph: Graph, x: np.ndarray) -> Calibration:
+    """Run every row: the one that matters most may be the only one of its kind."""
     batch = max(1, _VALUES_A_BATCH // sum(map(prod, graph.shapes)))
     lows = [np.full(shape[2], np.inf) for shape in graph.shapes]
     highs = [-low for low in lows]
     sums = [np.zeros(shape) for shape in graph.shapes]
+    extremes, outputs = np.zeros((len(graph.shapes), 2), np.int64), []
     for start in range(0, len(x), batch):
         with np.errstate(all="ignore"):
-            for index, value in enumerate(graph.values(x[start : start + batch])):
-                np.minimum(lows[index], value.min(0).min((0, 1)), out=lows[index])
-                np.maximum(highs[index], value.max(0).max((0, 1)), out=highs[index])
+            values = graph.values(x[start : start + batch])
+            for index, value in enumerate(values):
+                low, high = value.min(0).min((0, 1)), value.max(0).max((0, 1))
+                if low.min() < lows[index].min():
+                    extremes[index, 0] = start + value.argmin() // value[0].size
+                if high.max() > highs[index].max():
+                    extremes[index, 1] = start + value.argmax() // value[0].size
+                lows[index], highs[index] = np.minimum(lows[index], low), np.maximum(highs[index], high)
                 sums[index] += value.sum(0, np.float64)
+        outputs.append(values[-1].reshape(len(values[-1]), -1))
     require(all(np.isfinite(total).all() for total in sums), "the network gives NaN or infinity on this data")
-    return [
-        Seen(low, high, total / len(x), len(x)) for low, high, total in zip(lows, highs, sums, strict=True)
+    seen = [
+        Seen(low, high, low, high, total / len(x), len(x))
+        for low, high, total in zip(lows, highs, sums, strict=True)
     ]
+    return Calibration(seen, np.concatenate(outputs), np.unique(extremes), x[:: 1 + len(x) // _SAMPLE])

@@ -1,16 +1,24 @@
 """8 bits where accuracy allows, and 16 where it does not."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
 
+from midge.data.missing import Missing
 from midge.errors import require
-from midge.graph import Graph, every_class
+from midge.graph import Graph, InputRange, every_class
 from midge.integer import INPUT_TYPES, prove
-from midge.quantiser.calibration import calibration_rows
+from midge.quantiser.calibration import Calibration, calibrate
 from midge.quantiser.convert import convert
-from midge.quantiser.encode import real_inputs
+from midge.quantiser.demand import demands
+from midge.quantiser.encode import real_inputs, scales_alike
+from midge.quantiser.fold import fold_scaling
+from midge.quantiser.judging import classes_kept, judged_rows, values_kept
 from midge.simulator import simulate
+
+_SLACKS = (0, 0.01, 0.05, 0.25, 1)  # of each layer's range: tried in turn, until no row is flagged
+_FURTHER_ROOM = 0.02  # of a layer's range, beyond what made-up inputs reach
 
 
 def quantise(
@@ -21,57 +29,102 @@ def quantise(
     classifier: bool,
     bits: int | None = None,
     y: np.ndarray | None = None,
+    missing: Missing = None,
+    further: np.ndarray | None = None,
+    output_range: np.ndarray | None = None,
+    extrapolates: bool = False,
 ) -> Graph:
     """The integer form of a float graph, proved free of overflow.
 
     `x` is raw calibration inputs, one a row, or None where a file fixed every grid. `y` is their class
-    indices or targets: with it, rounding is judged against the network's own error.
+    indices or targets: with it, rounding is judged against the network's own error. The layers also get room
+    for the made-up inputs `further`, and the outputs for `output_range`, which is their lows and their highs.
+
+    A graph with no input range gets that of its inputs, and as much again at each end if it `extrapolates`.
     """
     require(bits in (None, 8, 16), f"numbers are stored in 8 or 16 bits, not {bits}")
     require(
         input_type in INPUT_TYPES, f"the input type is one of {', '.join(INPUT_TYPES)}, not {input_type!r}"
     )
     require(graph.nodes, "the network has no layers")
-    rows = None
-    if x is not None:
-        x, size = np.asarray(x), prod(graph.input_shape)
-        require(len(x), "there are no calibration inputs")
-        require(x[0].size == size, f"the network takes {size} values an input, but the data has {x[0].size}")
-        require(np.isfinite(x).all(), "the calibration inputs hold NaN or infinity")
-        rows = calibration_rows(graph, x)
+    graph = fold_scaling(graph)
+    if x is None:
+        return _proved(convert(graph, None, input_type, classifier, bits or 8, slack=0))
+    x, size = np.asarray(x), prod(graph.input_shape)
+    require(len(x), "there are no calibration inputs")
+    require(x[0].size == size, f"the network takes {size} values an input, but the data has {x[0].size}")
+    require(np.isfinite(x).all(), "the calibration inputs hold NaN or infinity")
 
-    result = convert(graph, x, rows, input_type, classifier, bits or 8)
-    prove(result)
-    if bits or x is None or graph.input_grid:
-        return result
-    expected = graph(real_inputs(graph, x[rows], input_type), batch=32 if graph.macs > 1e6 else 256)
-    found = simulate(result, x[rows]).outputs
-    truth = None if y is None else np.asarray(y)[rows]
-    if (_classes_kept if classifier else _values_kept)(expected, found, truth):
-        return result
-    return quantise(graph, x, input_type=input_type, classifier=classifier, bits=16)
+    is_fixed = demands(graph, classifier)[0].grid is not None
+    if not is_fixed:
+        x = x.astype(INPUT_TYPES[input_type], copy=False)
+        if graph.input_range is None:
+            graph, further = _with_input_range(graph, x, missing, further, extrapolates)
+    calibration = _with_room(
+        graph, calibrate(graph, real_inputs(graph, x, input_type)), further, output_range
+    )
+    if graph.input_grid:
+        return _proved(convert(graph, calibration, input_type, classifier, bits or 8, slack=0))
+
+    truth = _truth(y, calibration.outputs, classifier)
+    rows = calibration.extremes if bits else _rows_to_judge(graph, calibration, truth, classifier)
+    # Only what the layers flag counts here: "no reading" is clipped, as it should be.
+    inputs = graph.input_range.clip(x[rows]) if graph.input_range else x[rows]
+    kept = classes_kept if classifier else values_kept
+    for width in (bits,) if bits else (8, 16):
+        for slack in _SLACKS:
+            result = _proved(convert(graph, calibration, input_type, classifier, width, slack))
+            found = simulate(result, inputs)
+            if is_fixed or not found.clipped.any():
+                break
+        if bits or kept(calibration.outputs[rows], found.outputs, None if truth is None else truth[rows]):
+            break
+    return result
 
 
-def _classes_kept(expected: np.ndarray, found: np.ndarray, truth: np.ndarray | None) -> bool:
-    expected = every_class(expected)
-    moved = abs(found - expected).max(1) / max(1, abs(expected).max())
-    if moved.mean() > 0.03:
-        return False
-    before, after = expected.argmax(1), found.argmax(1)
-    changed = (before != after).mean()
-    if truth is None or truth.shape != before.shape:
-        # Few rows lie near a boundary, so few change label even where rounding is coarse.
-        return bool(changed <= 0.01 and (moved > 0.1).mean() < 0.005)
-    lost = (before == truth).mean() - (after == truth).mean()
-    return bool(changed <= 0.005 or changed <= 0.02 and lost <= 0.003)
+def _proved(graph: Graph) -> Graph:
+    prove(graph)
+    return graph
 
 
-def _values_kept(expected: np.ndarray, found: np.ndarray, truth: np.ndarray | None) -> bool:
-    expected = expected.astype(np.float64)
-    noise = ((found - expected) ** 2).mean(0)
-    if truth is None:
-        return bool(
-            noise.sum() <= 0.01**2 * expected.var(0).sum() and (noise <= 0.05**2 * expected.var(0)).all()
-        )
-    # Independent errors add as squares, so this raises each target's RMSE by at most 1%.
-    return bool((noise <= 0.02 * ((truth.reshape(expected.shape) - expected) ** 2).mean(0)).all())
+def _with_input_range(
+    graph: Graph, x: np.ndarray, missing: Missing, further: np.ndarray | None, extrapolates: bool
+) -> tuple[Graph, np.ndarray | None]:
+    """The graph with a range that holds its inputs, and the made-up inputs that reach its ends."""
+    if further is not None:
+        x = np.concatenate([x, further.astype(x.dtype).reshape(-1, *x.shape[1:])])
+    accepted = InputRange.holding(x, graph.input_shape[2], missing)
+    if extrapolates:
+        accepted = accepted.widened(1, x.dtype)
+        further = accepted.probes(x)
+    return replace(
+        graph, input_range=accepted.shared(graph.input_shape, scales_alike(graph), x.dtype)
+    ), further
+
+
+def _with_room(
+    graph: Graph, calibration: Calibration, further: np.ndarray | None, output_range: np.ndarray | None
+) -> Calibration:
+    seen = list(calibration.seen)
+    if further is not None:
+        for index, reached in enumerate(calibrate(graph, further).seen):
+            room = _FURTHER_ROOM * (reached.high - reached.low)
+            seen[index] = seen[index].including(reached.low - room, reached.high + room)
+    if output_range is not None:
+        seen[-1] = seen[-1].including(*output_range)
+    return replace(calibration, seen=seen)
+
+
+def _truth(y: np.ndarray | None, outputs: np.ndarray, classifier: bool) -> np.ndarray | None:
+    """The right answers, if they are of the kind that the network gives."""
+    shape = outputs.shape[:1] if classifier else outputs.shape
+    return np.reshape(y, shape) if y is not None and np.size(y) == prod(shape) else None
+
+
+def _rows_to_judge(
+    graph: Graph, calibration: Calibration, truth: np.ndarray | None, classifier: bool
+) -> np.ndarray:
+    """All rows, or as many as take about a second, with the rare ones and the extreme ones among them."""
+    count = int(np.clip(1e9 // (graph.macs + 100 * sum(map(prod, graph.shapes))), 200, 20_000))
+    answers = every_class(calibration.outputs).argmax(1) if classifier else calibration.outputs
+    return np.union1d(judged_rows(answers if truth is None else truth, count), calibration.extremes)

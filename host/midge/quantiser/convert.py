@@ -2,51 +2,45 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from midge.errors import require
-from midge.graph import Graph
+from midge.graph import Graph, InputRange
 from midge.integer import ONE
 from midge.quantiser import encode
 from midge.quantiser.builder import Builder, Value
-from midge.quantiser.calibration import observe
+from midge.quantiser.calibration import Calibration
 from midge.quantiser.decode import finish
 from midge.quantiser.demand import Demand, demands
 from midge.quantiser.filters import Operand, regrid
-from midge.quantiser.fold import fold_scaling
 from midge.quantiser.layers import lower
 from midge.quantiser.tensor import WIDE_TOP, Tensor
 
 
 def convert(
-    graph: Graph, x: np.ndarray | None, rows: np.ndarray | None, input_type: str, classifier: bool, bits: int
+    graph: Graph, calibration: Calibration | None, input_type: str, classifier: bool, bits: int, slack: float
 ) -> Graph:
-    """All of `x` sets the range of the inputs, and its `rows` set the ranges inside the network."""
-    graph = fold_scaling(graph)
+    """The graph has its scaling folded and, unless a file fixed its input's grid, an input range."""
     asked, builder = demands(graph, classifier), Builder(graph.input_shape)
-    source, grid = Value(graph.input_shape, asked[0], None, bits), asked[0].grid
-    sample = None if x is None else encode.real_inputs(graph, x[rows], input_type).reshape(-1, *source.shape)
+    seen = calibration.seen if calibration else [None] * len(asked)
+    values = [Value(*known, bits, slack) for known in zip(graph.shapes, asked, seen, strict=True)]
+    source, grid = values[0], asked[0].grid
 
     if grid and encode.takes_stored_bytes(graph, input_type):
         op, tensor = encode.encode_stored_bytes(grid, source.shape[2], input_type)
     elif grid:
         # The file's step is no power of two: read finely, and round to it afterwards.
-        low, high = Tensor.on(grid, source.shape[2]).bounds
+        accepted = InputRange(*Tensor.on(grid, source.shape[2]).bounds)
         op, tensor = encode.encode_range(
-            graph, replace(source, demand=Demand()), low, high, WIDE_TOP, input_type
+            graph, replace(source, demand=Demand()), accepted, WIDE_TOP, input_type
         )
     else:
-        require(x is not None, "the model has float values: supply calibration data")
-        assert x is not None and sample is not None
-        low, high = encode.trained_range(graph, x, input_type, bits)
-        top = encode.input_top(source, sample, low, high)
-        op, tensor = encode.encode_range(graph, source, low, high, top, input_type)
+        require(calibration, "the model has float values: supply calibration data")
+        assert calibration and graph.input_range
+        sample = calibration.sample.reshape(-1, *source.shape)
+        top = encode.input_top(source, sample, graph.input_range)
+        op, tensor = encode.encode_range(graph, source, graph.input_range, top, input_type)
         tensor = encode.with_common_zero(op, tensor, sample)
-        sample = sample.clip(low.astype(np.float32), high.astype(np.float32))
 
-    seen = [None] * len(asked) if sample is None else observe(graph, sample)
-    values = [Value(*known, bits) for known in zip(graph.shapes, asked, seen, strict=True)]
-    made = [_on_its_grid(builder, values[0], builder.add(op, tensor))]
+    made = [_on_its_grid(builder, source, builder.add(op, tensor))]
     for node, value in zip(graph.nodes, values[1:], strict=True):
         made.append(
             _on_its_grid(builder, value, lower(node.op, builder, value, *(made[i] for i in node.inputs)))

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from midge.graph import Affine, Graph, Grid, features
+from midge.graph import Affine, Graph, Grid, InputRange, features
 from midge.integer import Encode
 from midge.quantiser.builder import Value
 from midge.quantiser.tensor import BYTE_TOP, Tensor
-from midge.simulator import step
+from midge.simulator.ops import levels, step
 
 _BYTE_ORIGINS = {"B": 0, "b": -128}
 _MEASUREMENT_TOP = 2047  # Sums of such inputs times byte weights still fit the fastest kernel.
@@ -41,43 +41,32 @@ def encode_stored_bytes(grid: Grid, channels: int, input_type: str) -> tuple[Enc
     return encode, Tensor.on(grid, channels)
 
 
-def trained_range(graph: Graph, x: np.ndarray, input_type: str, bits: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each channel's least and greatest input, less any outlier that would cost the rest their precision."""
-    x = x.reshape(len(x), -1, graph.input_shape[2])
-    scale, shift = _scaling(graph)
-    # Features read raw units, so a lack of scaling says nothing of how alike the channels are.
+def scales_alike(graph: Graph) -> bool:
+    """Whether the graph treats its channels as like values. Features read raw units, so they say nothing."""
     by_channel = isinstance(graph.nodes[0].op, features.Framed | features.Centre)
-    scaled_alike = not (by_channel or np.ptp(scale) or np.ptp(shift))
-    least, most = x.min((0, 1)).astype(np.float64), x.max((0, 1)).astype(np.float64)
-    span = most.max() - least.min()
-    colour_image = graph.input_shape[0] > 1 and (most - least).min() >= 64
-    if input_type == "B" and span >= 224 and (scaled_alike or colour_image):
-        return np.zeros_like(least), np.full_like(most, BYTE_TOP)
-    # A few columns are separate measurements, even if they happen to be of a size.
-    if scaled_alike and x[0].size >= 16 and np.median(most - least) >= span / 4:
-        x = x.reshape(len(x), -1, 1)
-    low, high = _without_outliers(x.min(1), x.max(1), 2 if bits == 8 else 16)
-    return np.broadcast_to(low, least.shape), np.broadcast_to(high, most.shape)
+    return not (by_channel or np.ptp(_scaling(graph), axis=1).any())
 
 
-def input_top(value: Value, sample: np.ndarray, low: np.ndarray, high: np.ndarray) -> int:
+def input_top(value: Value, sample: np.ndarray, accepted: InputRange) -> int:
     """The largest stored input. A byte suits pixels and counts, but loses a sensor's faint signals."""
-    counts = (high - low).max() <= BYTE_TOP and not (sample % 1).any()
-    if value.top > BYTE_TOP or counts or value.shape[0] > 1:
+    counts = (accepted.high - accepted.low).max() <= BYTE_TOP and not (sample % 1).any()
+    if value.top > BYTE_TOP or (counts or value.shape[0] > 1) and not accepted.compressed.any():
         return value.top
     return min(replace(value, bits=16).top, _MEASUREMENT_TOP)
 
 
 def encode_range(
-    graph: Graph, value: Value, low: np.ndarray, high: np.ndarray, top: int, input_type: str
+    graph: Graph, value: Value, accepted: InputRange, top: int, input_type: str
 ) -> tuple[Encode, Tensor]:
-    """The finest encoding of low..high. Before a padded layer, all channels store its zero as one number."""
-    padded = value.demand.padded
+    """The finest encoding of a range. Before a padded layer, all channels store its zero as one number."""
+    ends = np.stack([accepted.low, accepted.high])
+    (low, high), padded = accepted.compress(ends), value.demand.padded
     scale, shift = _scaling(graph)
     pad = -shift / np.where(scale, scale, 1) if padded else low
     identity = input_type == "B" and not low.any() and (high == BYTE_TOP).all()
     # Whole numbers need no finer steps, but a narrow column left so would take all the weights' precision.
-    as_given = not np.ptp(high - low) and (not (pad % 1).any() or identity and value.bits == 8)
+    alike = not np.ptp(high - low) and not accepted.compressed.any()
+    as_given = alike and (not (pad % 1).any() or identity and value.bits == 8)
     below, above = (pad - low).clip(0), (high - pad).clip(0)
     for span in (below + above, 2 * np.maximum(below, above)):
         size = np.maximum(np.maximum(abs(low), abs(high)), abs(pad))
@@ -86,14 +75,25 @@ def encode_range(
         exponent = np.floor(-np.log2(np.where(step_size, step_size, 1 / top))).clip(-120, 120)
         if input_type != "f":
             exponent = np.where(span <= top, exponent.clip(0), exponent).clip(-16, 0 if as_given else 12)
-        first, last, centre = (_level(end, exponent) for end in (low, high, pad))
+        encode = _unclipped(accepted, exponent.astype(np.int64), input_type)
+        first, last = levels(encode, ends).astype(np.int64)
+        centre = _level(pad, exponent) if padded else first
         zero = int((centre - first).max().clip(0))
         origin = first if identity and as_given else centre - zero
         if (last - origin).max() <= top:
             break
-    encode = Encode(input_type, exponent.astype(np.int64), first, last, origin)
     reached = max(int((last - origin).max()), zero, 1)
-    return encode, Tensor(2.0**-exponent, origin * 2.0**-exponent, 0, reached, 0, reached)
+    tensor = Tensor(2.0**-exponent, origin * 2.0**-exponent, 0, reached, 0, reached)
+    return replace(encode, low=first, high=last, origin=origin), tensor
+
+
+def _unclipped(accepted: InputRange, exponent: np.ndarray, input_type: str) -> Encode:
+    """An encoding that has its scale, and as yet no ends."""
+    encode = Encode(input_type, exponent, 0 * exponent, 0 * exponent, 0 * exponent)
+    if accepted.centre is None or accepted.knee is None:
+        return encode
+    knee = np.maximum(_level(accepted.knee, exponent), accepted.compressed)
+    return replace(encode, centre=_level(accepted.centre, exponent), knee=knee)
 
 
 def with_common_zero(encode: Encode, tensor: Tensor, x: np.ndarray) -> Tensor:
@@ -110,13 +110,3 @@ def _scaling(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     """The scale and shift that the graph first applies to its input."""
     first, ones = graph.nodes[0].op, np.ones(graph.input_shape[2])
     return (first.scale * ones, first.shift * ones) if isinstance(first, Affine) else (ones, 0 * ones)
-
-
-def _without_outliers(lows: np.ndarray, highs: np.ndarray, spans: int) -> tuple[np.ndarray, np.ndarray]:
-    """The range of the rows, cut off `spans` times the range of the inner 98% beyond that."""
-    rare = max(1, len(lows) // 100) if len(lows) >= 20 else 0
-    inner_low = np.partition(lows, rare, axis=0)[rare].astype(np.float64)
-    inner_high = np.partition(highs, -1 - rare, axis=0)[-1 - rare].astype(np.float64)
-    # A column that nearly always holds one value, such as a rare flag, has no scale to judge by.
-    margin = np.where(inner_high > inner_low, (inner_high - inner_low) * spans, np.inf)
-    return np.maximum(lows.min(0), inner_low - margin), np.minimum(highs.max(0), inner_high + margin)

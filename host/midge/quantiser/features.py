@@ -38,7 +38,7 @@ def _spectrum(op: features.LogSpectrum, builder: Builder, result: Value, x: Oper
     high = _seen(result)[1].max() + _LOUDER
     step = max((high - low) / result.top, level_step)
     top = int(np.clip(np.ceil((high - low) / step), 1, result.top))
-    stored = Tensor(np.full(len(origin), step), np.full(len(origin), low), 0, top, 0, top)
+    stored = Tensor(np.full(len(origin), step), np.full(len(origin), low), 0, top, 0, top, flags_high=True)
     rescale = rescale_by(np.full(len(origin), level_step / step), (origin - low) / step, stored)
     return builder.add(integer.LogSpectrum(op.size, op.stride, taper, weights, rescale), stored, tensor)
 
@@ -52,10 +52,11 @@ def _statistics(op: features.Statistics, builder: Builder, result: Value, x: Ope
     origin = np.outer(tensor.offset, [kind in ("mean", "min", "max") for kind in op.kinds]).ravel()
 
     (low, high), top = _seen(result), _top(result)
-    margin = (high - low) * _HEADROOM
+    # Rounding the samples moves even a constant statistic by up to a step.
+    margin = np.maximum((high - low) * _HEADROOM, 2 * tensor.scale.repeat(len(op.kinds)))
     low = np.maximum(low - margin, origin)
     step = np.maximum((high + margin - low) / top, unit)
-    stored = Tensor(step, low, 0, top, 0, top)
+    stored = Tensor(step, low, 0, top, 0, top, flags_low=bool((low > origin).any()), flags_high=True)
     rescale = rescale_by(unit / step, (origin - low) / step, stored)
     return builder.add(integer.Statistics(op.size, op.stride, op.kinds, rescale=rescale), stored, tensor)
 
@@ -68,7 +69,9 @@ def _centre(op: features.Centre, builder: Builder, result: Value, x: Operand) ->
     # Each channel has its own step, and all share a zero, so that a padded layer can follow.
     size = np.maximum(np.maximum(-low, high) * (1 + 2 * _HEADROOM) * grid.scale, abs(unit)).clip(1e-150)
     step = np.copysign(size, unit)
-    stored = Tensor(step, -grid.zero * step, grid.zero, grid.top, 0, grid.top)
+    stored = Tensor(
+        step, -grid.zero * step, grid.zero, grid.top, 0, grid.top, flags_low=True, flags_high=True
+    )
     rescale = rescale_by((unit / step).clip(2.0**-20), np.full(len(step), grid.zero), stored)
     return builder.add(integer.Centre(rescale), stored, tensor)
 
@@ -76,7 +79,8 @@ def _centre(op: features.Centre, builder: Builder, result: Value, x: Operand) ->
 def _seen(value: Value) -> tuple[np.ndarray, np.ndarray]:
     require(value.seen, "features need calibration data")
     assert value.seen
-    return value.seen.low, value.seen.high
+    slack = value.slack * np.maximum(value.seen.most - value.seen.least, 0)
+    return value.seen.least - slack, value.seen.most + slack
 
 
 def _top(value: Value) -> int:

@@ -74,11 +74,36 @@ def look_up(
 
 def regrid(builder: Builder, x: Tensor, result: Tensor) -> Tensor:
     """The same real values, stored another way."""
-    if x.uniform and result.uniform and x.top <= BYTE_TOP:
+    if _suits_a_table(x) and result.uniform and not (result.flags_low or result.flags_high):
         return look_up(builder, lambda real: real, x, result)
     x = narrowed(builder, x)
-    whole, rescale = Sums(x.scale[None], x.offset, x.top, WIDE_TOP, x.top / 2).fit(result)
+    scale, offset = _no_steeper_than_needed(x, result)
+    whole, rescale = Sums(scale[None], offset, x.top, WIDE_TOP, x.top / 2).fit(result)
     return builder.add(integer.Depthwise(narrowest(whole)[None], Window(), 0, rescale), result, x)
+
+
+def restated(builder: Builder, x: Tensor, value: Value) -> Tensor:
+    """The tensor on one grid for all channels, as `value` wants it."""
+    layout = value.whole_layout if _suits_a_table(x) else value.uniform_layout
+    return regrid(builder, x, layout(x.finest, x.bounds))
+
+
+def _suits_a_table(x: Tensor) -> bool:
+    return x.uniform and x.top <= BYTE_TOP
+
+
+def _no_steeper_than_needed(x: Tensor, result: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """A reading of `x` that gives the same results, with a scale small enough for a weight.
+
+    Where one step of `x` leaps the result's whole range, only the stored value nearest to it can land inside.
+    """
+    low, high = result.bounds
+    steepest = 2 * (high - low + 2 * result.scale)
+    is_steep = abs(x.scale) > steepest
+    nearest = np.rint(((low + high) / 2 - x.offset) / np.where(is_steep, x.scale, 1)).clip(0, x.top)
+    landing = (nearest * x.scale + x.offset).clip(low - result.scale, high + result.scale)
+    scale = np.where(is_steep, np.copysign(steepest, x.scale), x.scale)
+    return scale, np.where(is_steep, landing - nearest * scale, x.offset)
 
 
 def narrowed(builder: Builder, x: Tensor) -> Tensor:
@@ -92,7 +117,7 @@ def narrowed(builder: Builder, x: Tensor) -> Tensor:
 def made_uniform(builder: Builder, x: Operand) -> Tensor:
     """The operand on one grid for all channels, with a real zero."""
     demand = Demand(fine=x.value.demand.fine or not x.value.seen, fan_in=x.value.demand.fan_in)
-    return regrid(builder, x.tensor, replace(x.value, demand=demand).layout(x.tensor.finest, x.tensor.bounds))
+    return restated(builder, x.tensor, replace(x.value, demand=demand))
 
 
 def uniform(builder: Builder, x: Operand) -> Tensor:

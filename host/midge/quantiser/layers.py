@@ -27,7 +27,7 @@ from midge.graph import (
 from midge.integer import ONE
 from midge.quantiser.builder import Builder, Value
 from midge.quantiser.demand import clip_range
-from midge.quantiser.filters import Operand, convolve, look_up, made_uniform, narrowed, regrid, uniform
+from midge.quantiser.filters import Operand, convolve, look_up, made_uniform, narrowed, restated, uniform
 from midge.quantiser.sums import Sums, rescale_by
 from midge.quantiser.tensor import BYTE_TOP, WIDE_TOP, Tensor, knot_shift
 
@@ -83,8 +83,7 @@ def _concat(op: Concat, builder: Builder, result: Value, *inputs: Operand) -> Te
         grid, tensor = result.demand.grid, x.tensor
         odd_width = mixed and (tensor.top > BYTE_TOP) != (result.top > BYTE_TOP)
         if odd_width or grid and not tensor.is_on(grid):
-            wanted = replace(x.value, demand=result.demand).uniform_layout(tensor.finest, tensor.bounds)
-            return regrid(builder, tensor, wanted)
+            return restated(builder, tensor, replace(x.value, demand=result.demand))
         return narrowed(builder, tensor)
 
     parts = [suited(x) for x in inputs]
@@ -149,7 +148,7 @@ def _activation(op: Activation, builder: Builder, result: Value, x: Operand) -> 
         stored = Tensor.on(Grid(1 / ONE, 0, WIDE_TOP), result.shape[2])
     else:
         reached = op.forward(np.linspace(*tensor.bounds, 257))
-        stored = result.uniform_layout(bounds=(reached.min(0), reached.max(0)))
+        stored = result.whole_layout(0, (reached.min(0), reached.max(0)))
     return look_up(builder, op.forward, tensor, stored)
 
 

@@ -1,7 +1,7 @@
 """Drop the channels of an integer graph that cannot affect its output. The scores stay the same, bit for bit.
 
 A pass forward bounds every element, which finds the constants. A pass backward folds those into biases and
-finds what is still read. Dropping an unread channel changes no other bound, so one round finds everything.
+finds what is still read. Dropping an unread channel changes no other bound, so the bounds are found once.
 """
 
 from collections.abc import Iterator
@@ -10,12 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from midge import integer
-from midge.graph import Concat, Graph, MaxPool, Node, Op, Reshape
-from midge.integer import features
+from midge.graph import Concat, Graph, MaxPool, Node, Op, Reshape, Transpose
 from midge.simulator.ops import rescale, step
 
 Bounds = np.ndarray  # a batch of two: each element's least and greatest stored value
 Filter = integer.Conv | integer.Depthwise
+_MONOTONE = integer.AveragePool | MaxPool | Concat | Reshape | Transpose  # No result falls as an input rises.
 _BY_CHANNEL = (
     integer.Depthwise | integer.AveragePool | integer.Add | integer.Lookup | MaxPool | Concat | Reshape
 )
@@ -23,8 +23,22 @@ _BY_CHANNEL = (
 
 def prune(graph: Graph) -> Graph:
     bounds = _bounds(graph)
-    nodes = list(graph.nodes)
-    read = [np.zeros(shape[2], bool) for shape in graph.shapes]
+    kept = [np.zeros(shape[2], bool) for shape in graph.shapes]
+    while True:
+        # A channel that is kept only for another's sake must still be right, or it could set `clipped`.
+        nodes, read = _read(graph, bounds, kept)
+        kept = _tied(graph, read)
+        if all(map(np.array_equal, kept, read)):
+            break
+    narrowed = (_narrowed(node, kept[node.inputs[0]], kept[value]) for value, node in enumerate(nodes, 1))
+    return replace(graph, nodes=tuple(narrowed))
+
+
+def _read(
+    graph: Graph, bounds: list[Bounds], needed: list[np.ndarray]
+) -> tuple[list[Node], list[np.ndarray]]:
+    """The nodes with their constants folded, and the channels that the output and those `needed` depend on."""
+    nodes, read = list(graph.nodes), [channels.copy() for channels in needed]
     for value in range(len(nodes), 0, -1):
         node = nodes[value - 1]
         op, passed = node.op, read[value]
@@ -38,10 +52,9 @@ def prune(graph: Graph) -> Graph:
         if isinstance(op, integer.Conv):
             read[node.inputs[0]] |= passed.any(1)
         elif not links:
-            read[node.inputs[0]][:] = read[value][:] = True
-    kept = _tied(graph, read)
-    narrowed = (_narrowed(node, kept[node.inputs[0]], kept[value]) for value, node in enumerate(nodes, 1))
-    return replace(graph, nodes=tuple(narrowed))
+            for whole in (*node.inputs, value):
+                read[whole][:] = True
+    return nodes, read
 
 
 def _bounds(graph: Graph) -> list[Bounds]:
@@ -51,19 +64,33 @@ def _bounds(graph: Graph) -> list[Bounds]:
         if isinstance(op, integer.Encode):
             found = np.stack([op.low, op.high]).astype(np.int64)[:, None, None] - op.origin
         elif isinstance(op, Filter):
-            found = rescale(_sums(op, inputs[0]), op.rescale)
+            found = _rescaled(_sums(op, inputs[0]), op.rescale)
         elif isinstance(op, integer.Add):
-            found = step(op, *(x if w >= 0 else x[::-1] for x, w in zip(inputs, op.weights, strict=True)))
+            found = _rescaled(
+                sum(np.sort(x * w, 0) for x, w in zip(inputs, op.weights, strict=True)), op.rescale
+            )
         elif isinstance(op, integer.Lookup):
             found = _looked_up(op, inputs[0])
-        elif isinstance(op, integer.Softmax):
-            found = np.reshape([0, integer.ONE], (2, 1, 1, 1))
-        elif isinstance(op, features.LogSpectrum | features.Statistics | features.Centre):
-            found = np.reshape([op.rescale.low, op.rescale.high], (2, 1, 1, 1))
-        else:  # The others never fall as an input rises.
+        elif isinstance(op, _MONOTONE):
             found = step(op, *inputs)
+        else:  # Nothing is known of it but what the proof holds it to.
+            assert node.grid
+            found = np.reshape([0, node.grid.top], (2, 1, 1, 1))
         bounds.append(np.broadcast_to(found, (2, *shape)))
     return bounds
+
+
+def _rescaled(sums: Bounds, by: integer.Rescale) -> Bounds:
+    """Bounds on the results. One that can set `clipped` is no constant, even if it always stores the same."""
+    least, most = rescale(sums, by)
+    low_flagged = by.flags_low & (sums[0] + by.bias < 0)
+    high_flagged = by.flags_high & (most == by.high)
+    return np.stack(
+        [
+            np.where(high_flagged, np.minimum(least, max(by.high - 1, 0)), least),
+            np.where(low_flagged, np.maximum(most, min(by.low + 1, by.high)), most),
+        ]
+    )
 
 
 def _sums(op: Filter, x: Bounds) -> Bounds:
@@ -91,7 +118,7 @@ def _looked_up(op: integer.Lookup, x: Bounds) -> Bounds:
 def _folded(op: Filter, x: Bounds, read: np.ndarray) -> Filter:
     """The filter with zero for each weight that it can do without."""
     sums = _sums(op, x)
-    results = rescale(sums, op.rescale)
+    results = _rescaled(sums, op.rescale)
     constant = (results == results[0, 0, 0]).all((0, 1, 2))
     # Any sum within the bounds gives a constant channel its value.
     bias = op.rescale.bias + np.where(constant, sums[0, 0, 0], 0)

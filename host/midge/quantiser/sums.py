@@ -100,4 +100,5 @@ def _approximate(ratio: np.ndarray, span: int, fraction: int) -> tuple[np.ndarra
 
 def _rescale(bias: np.ndarray, shift: np.ndarray, multiplier: np.ndarray, result: Tensor) -> Rescale:
     bias, shift, multiplier = (array.astype(np.int64) for array in (bias, shift, multiplier))
-    return Rescale(bias, shift, multiplier, _fraction(result), result.low, result.high)
+    ends = result.low, result.high, result.flags_low, result.flags_high
+    return Rescale(bias, shift, multiplier, _fraction(result), *ends)

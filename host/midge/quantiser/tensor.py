@@ -22,6 +22,8 @@ class Tensor:
     low: int  # Stored values lie in low..high.
     high: int
     index: int = 0  # its place in the integer graph, once it has one
+    flags_low: bool = False  # whether a value past that end sets `clipped`
+    flags_high: bool = False
 
     @classmethod
     def on(cls, grid: Grid, channels: int, low: float = -np.inf, high: float = np.inf) -> "Tensor":

@@ -27,7 +27,21 @@ def interpolate(x: np.ndarray, curve: integer.Curve) -> np.ndarray:
 def levels(op: integer.Encode, x: np.ndarray) -> np.ndarray:
     """Raw inputs on the encoder's scale, before they are clipped."""
     scaled = np.ldexp(x.astype(np.float64), op.exponent.astype(np.int32))
-    return np.copysign(np.floor(abs(scaled) + 0.5), scaled)
+    if op.centre is None or op.knee is None:
+        return _rounded(scaled)
+    # Of a float, a device keeps the leading 28 bits, and counts the rest as halvings done.
+    finite = np.nan_to_num(scaled, posinf=0, neginf=0)
+    skipped = (np.frexp(finite)[1].astype(np.int64) - 28).clip(0) * (op.input_type == "f")
+    distance = _rounded(finite / 2.0**skipped) - (op.centre >> skipped.clip(max=29))
+    knee = op.knee.clip(1)
+    halvings = (np.frexp(abs(distance) // knee)[1] - 1).clip(0)
+    size = abs(distance) // 2.0**halvings + (skipped + halvings) * knee
+    compressed = op.centre + np.copysign(size, distance)
+    return np.where((op.knee > 0) & np.isfinite(scaled), compressed, _rounded(scaled))
+
+
+def _rounded(x: np.ndarray) -> np.ndarray:
+    return np.copysign(np.floor(abs(x) + 0.5), x)
 
 
 @step.register
