@@ -123,13 +123,14 @@ def test_eight_bit_models_read_measurements_finely_and_counts_as_bytes(rng):
     assert tops[1] <= 255 < 1023 < tops[0]
 
 
-def test_an_outlier_is_clipped_and_the_other_rows_are_not(rng):
+def test_a_code_for_no_reading_is_clipped_and_the_other_rows_are_not(rng):
     x = rng.normal(size=(300, 2)).astype(np.float32)
     graph = chain((1, 1, 2), standardise(x), dense(rng, 2, 8), RELU, dense(rng, 8, 1))
-    x[7, 0] = 1e9
+    x[7, 0], x[9, 1] = 1e30, -9999
     result = regression(graph, x)
-    assert np.flatnonzero(simulate(result, x).clipped).tolist() == [7]
-    assert worst_error(result, graph, np.delete(x, 7, 0)) < 0.05
+    assert np.flatnonzero(simulate(result, x).clipped).tolist() == [7, 9]
+    assert worst_error(result, graph, np.delete(x, [7, 9], 0)) < 0.05
+    assert not simulate(regression(graph, x[8:], missing=()), x[8:]).clipped.any()
 
 
 def test_a_rare_flag_is_no_outlier(rng):

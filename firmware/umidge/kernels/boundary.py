@@ -34,7 +34,7 @@ def encode_value(x: Ints, index: int, channel: int, floats: int, trained: Range,
     if floats and trained.knee[channel]:
         skipped = excess_bits(x, index, exponent)
     level = read_float(x, index, exponent - skipped) if floats else scale_whole(x[index], exponent)
-    if trained.knee[channel] and (not floats or abs(level) < HUGE):
+    if trained.knee[channel] and (not floats or -HUGE < level < HUGE):
         level = compress(level, skipped, trained.centre[channel], trained.knee[channel])
     if rarely(level < trained.low[channel]):
         level = trained.low[channel]

@@ -55,7 +55,8 @@ def _input_names(data: Dataset) -> tuple[str, ...]:
 
 def _channels_of(data: Dataset, names: Sequence[str], channels: int) -> np.ndarray:
     """Which channels hold those inputs."""
-    return np.resize(np.isin(_input_names(data), names), data.x[0].size).reshape(-1, channels).any(0)
+    is_named = np.resize(np.isin(_input_names(data), names), data.x[0].size)
+    return np.asarray(is_named.reshape(-1, channels).any(0))
 
 
 def _asked_inputs(data: Dataset, options: Options, channels: int) -> tuple[np.ndarray, np.ndarray]:

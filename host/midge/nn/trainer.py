@@ -267,9 +267,8 @@ class Trainer:
         examples = Examples(scaled(self._inputs(read(tuning)), self.scaling), self.objective.targets[tuning])
         weights = 1 if self.objective.weights is None else self.objective.weights[tuning]
         losses = each_loss(network, self.objective.loss, examples) * weights
-        rare = (
-            np.intersect1d(rare_rows(data.y), np.union1d(self.training_rows, tuning)) if data.labels else []
-        )
+        usable = np.union1d(self.training_rows, tuning)
+        rare = usable[rare_rows(data.y[usable])] if data.labels else usable[:0]
         if not len(rare):
             return Outcome(losses, np.zeros(0), np.zeros(0))
         found = np.bincount(data.y[rare], ~is_wrong(rare)) / np.bincount(data.y[rare]).clip(1)

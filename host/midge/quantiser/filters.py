@@ -77,8 +77,7 @@ def regrid(builder: Builder, x: Tensor, result: Tensor) -> Tensor:
     if _suits_a_table(x) and result.uniform and not (result.flags_low or result.flags_high):
         return look_up(builder, lambda real: real, x, result)
     x = narrowed(builder, x)
-    scale, offset = _no_steeper_than_needed(x, result)
-    whole, rescale = Sums(scale[None], offset, x.top, WIDE_TOP, x.top / 2).fit(result)
+    whole, rescale = _restating(x, result).fit(result)
     return builder.add(integer.Depthwise(narrowest(whole)[None], Window(), 0, rescale), result, x)
 
 
@@ -92,18 +91,19 @@ def _suits_a_table(x: Tensor) -> bool:
     return x.uniform and x.top <= BYTE_TOP
 
 
-def _no_steeper_than_needed(x: Tensor, result: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """A reading of `x` that gives the same results, with a scale small enough for a weight.
+def _restating(x: Tensor, result: Tensor) -> Sums:
+    """The real values of `x` as sums of one term, exact for the stored value nearest the result's middle.
 
-    Where one step of `x` leaps the result's whole range, only the stored value nearest to it can land inside.
+    Where one step of `x` leaps the result's whole range, no other can land inside. A gentler slope then gives
+    the same results, and fits a weight.
     """
     low, high = result.bounds
+    nearest = np.rint(((low + high) / 2 - x.offset) / np.where(x.scale, x.scale, 1)).clip(0, x.top)
     steepest = 2 * (high - low + 2 * result.scale)
-    is_steep = abs(x.scale) > steepest
-    nearest = np.rint(((low + high) / 2 - x.offset) / np.where(is_steep, x.scale, 1)).clip(0, x.top)
+    scale = x.scale.clip(-steepest, steepest)
     landing = (nearest * x.scale + x.offset).clip(low - result.scale, high + result.scale)
-    scale = np.where(is_steep, np.copysign(steepest, x.scale), x.scale)
-    return scale, np.where(is_steep, landing - nearest * scale, x.offset)
+    offset = np.where(scale == x.scale, x.offset, landing - nearest * scale)
+    return Sums(scale[None], offset, x.top, WIDE_TOP, nearest)
 
 
 def narrowed(builder: Builder, x: Tensor) -> Tensor:

@@ -66,9 +66,8 @@ def _bounds(graph: Graph) -> list[Bounds]:
         elif isinstance(op, Filter):
             found = _rescaled(_sums(op, inputs[0]), op.rescale)
         elif isinstance(op, integer.Add):
-            found = _rescaled(
-                sum(np.sort(x * w, 0) for x, w in zip(inputs, op.weights, strict=True)), op.rescale
-            )
+            a, b = (np.sort(x * weight, 0) for x, weight in zip(inputs, op.weights, strict=True))
+            found = _rescaled(a + b, op.rescale)
         elif isinstance(op, integer.Lookup):
             found = _looked_up(op, inputs[0])
         elif isinstance(op, _MONOTONE):
@@ -85,12 +84,8 @@ def _rescaled(sums: Bounds, by: integer.Rescale) -> Bounds:
     least, most = rescale(sums, by)
     low_flagged = by.flags_low & (sums[0] + by.bias < 0)
     high_flagged = by.flags_high & (most == by.high)
-    return np.stack(
-        [
-            np.where(high_flagged, np.minimum(least, max(by.high - 1, 0)), least),
-            np.where(low_flagged, np.maximum(most, min(by.low + 1, by.high)), most),
-        ]
-    )
+    least = np.where(high_flagged, least.clip(max=max(by.high - 1, by.low)), least)
+    return np.stack([least, np.where(low_flagged, most.clip(min=min(by.low + 1, by.high)), most)])
 
 
 def _sums(op: Filter, x: Bounds) -> Bounds:
