@@ -66,7 +66,7 @@ def encoder(seed):
     low, ones = centre - 16_000, np.ones(6, int)
     encode = integer.Encode(input_type, exponent, low, centre + 16_000, low, centre, knee)
     nodes = Node(encode, (0,), Grid(1.0, 0, 32_000)), Node(integer.Decode(ones, 0 * ones, 0 * ones), (1,))
-    return Model(Graph((1, 1, 6), nodes), samples=x.astype(input_type))
+    return Model(Graph((1, 1, 6), nodes), labels=tuple("abcdef"), samples=x.astype(input_type))
 
 
 def test_the_kernel_agrees_with_the_simulator():

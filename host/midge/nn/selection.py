@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midge.nn.splitting import independent_share
-
 _RARE = 0.1  # of the commonest class's rows
 
 
@@ -17,26 +15,26 @@ def rare_rows(y: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a network does on each validation row, and on each rare class."""
+    """How a network does on each tuning row and, if it classifies, on each rare class."""
 
+    worth: float  # the number of independent rows that the tuning rows amount to
     losses: np.ndarray
-    errors: np.ndarray  # 1 where a classifier is wrong
-    rare_found: np.ndarray  # the share of all the class's rows: validation alone holds one of them, or none
+    errors: np.ndarray | None = None  # 1 where a classifier is wrong
+    rare_found: float = (
+        0  # summed shares, training rows included: the tuning rows hold one of a class, or none
+    )
 
     def beats(self, other: "Outcome") -> bool:
         """Whether it finds more of the rare classes at no clear cost, or else has a clearly lower loss."""
-        gain = (self.rare_found - other.rare_found).sum()
-        if gain > 0 and not _clearly_above(self.errors, other.errors, 2):
-            return True
-        if gain < 0 and not _clearly_above(other.errors, self.errors, 2):
-            return False
-        return _clearly_above(other.losses, self.losses, 1)
+        if self.errors is not None and other.errors is not None and self.rare_found != other.rare_found:
+            finds_more = self.rare_found > other.rare_found
+            cost = self.errors - other.errors if finds_more else other.errors - self.errors
+            if not self._is_clear(cost):
+                return finds_more
+        return self._is_clear(other.losses - self.losses)
 
-
-def _clearly_above(values: np.ndarray, others: np.ndarray, standard_errors: float) -> bool:
-    """Whether their mean is higher by more than chance explains."""
-    gaps = values - others
-    return bool(
-        len(gaps)
-        and gaps.mean() * (len(gaps) * independent_share(gaps)) ** 0.5 > standard_errors * gaps.std()
-    )
+    def _is_clear(self, gaps: np.ndarray) -> bool:
+        """Whether their mean is above zero by more than chance explains."""
+        # However alike the gaps are, the next stretch may hold a mistake that these rows do not.
+        variance = gaps.var() + (self.errors is not None) / max(self.worth, 1)
+        return bool(gaps.mean() * self.worth**0.5 > variance**0.5)

@@ -267,9 +267,10 @@ class Trainer:
         examples = Examples(scaled(self._inputs(read(tuning)), self.scaling), self.objective.targets[tuning])
         weights = 1 if self.objective.weights is None else self.objective.weights[tuning]
         losses = each_loss(network, self.objective.loss, examples) * weights
+        worth = self.split.tuning_worth if len(self.tuning_rows) else len(tuning)
+        if not data.labels:
+            return Outcome(worth, losses)
         usable = np.union1d(self.training_rows, tuning)
-        rare = usable[rare_rows(data.y[usable])] if data.labels else usable[:0]
-        if not len(rare):
-            return Outcome(losses, np.zeros(0), np.zeros(0))
-        found = np.bincount(data.y[rare], ~is_wrong(rare)) / np.bincount(data.y[rare]).clip(1)
-        return Outcome(losses, is_wrong(tuning).astype(int), found)
+        rare = usable[rare_rows(data.y[usable])]
+        found = (~is_wrong(rare) / np.bincount(data.y[rare])[data.y[rare]]).sum() if len(rare) else 0
+        return Outcome(worth, losses, is_wrong(tuning).astype(int), round(found, 6))
