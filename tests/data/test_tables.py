@@ -384,7 +384,15 @@ def test_a_number_has_one_reading_or_is_refused(save, cells, separator, outcome,
 
 @pytest.mark.parametrize(
     "spellings, count",
-    [("CM7 Cm7", 2), ("AA Aa aa", 3), ("mPa MPa", 2), ("Cmaj CMaj", 2), ("cat Cat CAT", 1), ("ok OK", 1)],
+    [
+        ("CM7 Cm7", 2),
+        ("AA Aa aa", 3),
+        ("mPa MPa", 2),
+        ("Cmaj CMaj", 2),
+        ("cat Cat CAT", 1),
+        ("ok OK", 1),
+        ("high high. ｈｉｇｈ", 1),
+    ],
 )
 def test_case_counts_in_symbols_and_not_in_words(save, spellings, count):
     names = spellings.split()

@@ -111,7 +111,7 @@ def with_readings(data: Dataset, labels: Sequence[str] = ()) -> Dataset:
     codes = is_missing(numbers, data.missing)
     if labels and codes.any():
         codes[match_labels(data.y, labels) >= 0] = False
-    skipped = codes.any(axis=1)
+    skipped = codes.sum(axis=1) > 0
     if not skipped.any():
         return data
     found = (

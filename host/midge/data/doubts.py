@@ -56,7 +56,7 @@ def _doubt(table: Table, column: Column, choice: Choice, why: str) -> MidgeError
 def _comes_in_runs(values: np.ndarray, classes: np.ndarray) -> bool:
     """Whether the classes come in long runs along these values, as in a log or a table sorted by class."""
     changes = np.count_nonzero(np.diff(classes[np.argsort(values, kind="stable")]))
-    return changes < max(classes.max() + 1, len(classes) / 10)
+    return bool(changes < max(classes.max() + 1, len(classes) / 10))
 
 
 def _helps_to_predict(values: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:

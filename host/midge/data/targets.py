@@ -60,11 +60,13 @@ def match_labels(values: np.ndarray, labels: Sequence[str]) -> np.ndarray:
     index = {
         _spelt_as_number(label): i for i, label in enumerate(labels) if not np.isnan(label_number(label))
     }
-    for folded, places in _by_fold(labels).items():
-        if len(places) == 1 and _WORD.search(folded):
-            index[folded] = places[0]
+    for word, places in _by_word(labels).items():
+        if len(places) == 1 and _WORD.search(word):
+            index[word] = places[0]
     exact = {label: i for i, label in enumerate(labels)}
-    found = [exact.get(name, index.get(fold(name), index.get(_spelt_as_number(name), -1))) for name in names]
+    found = [
+        exact.get(name, index.get(_as_word(name), index.get(_spelt_as_number(name), -1))) for name in names
+    ]
     return np.array(found, np.int64)[inverse]
 
 
@@ -124,12 +126,12 @@ def _label_order(label: str) -> tuple[int, str, str]:
 
 
 def distinct_labels(values: np.ndarray) -> tuple[tuple[str, ...], np.ndarray, tuple[str, ...]]:
-    """The labels in a column, each row's index among them, and notes on those that differ only in case."""
+    """The labels in a column, each row's index among them, and notes on those that are spelt nearly alike."""
     names, rows = _distinct(values)
     counts = np.bincount(rows)
     labels: list[str] = []
     places, notes = np.empty(len(names), np.int64), []
-    for members in _by_fold(names).values():
+    for members in _by_word(names).values():
         spellings = [names[i] for i in members]
         if len(members) > 1 and all(map(_is_plain_word, spellings)):
             places[members] = len(labels)
@@ -143,10 +145,15 @@ def distinct_labels(values: np.ndarray) -> tuple[tuple[str, ...], np.ndarray, tu
     return tuple(labels), places[rows], tuple(notes)
 
 
-def _by_fold(names: Sequence[str]) -> dict[str, list[int]]:
+def _as_word(label: str) -> str:
+    """The same for high, HIGH, "high." and full-width letters."""
+    return fold(unicodedata.normalize("NFKC", label)).removesuffix(".")
+
+
+def _by_word(names: Sequence[str]) -> dict[str, list[int]]:
     places: dict[str, list[int]] = {}
     for place, name in enumerate(names):
-        places.setdefault(fold(name), []).append(place)
+        places.setdefault(_as_word(name), []).append(place)
     return places
 
 
