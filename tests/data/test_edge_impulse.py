@@ -94,6 +94,8 @@ def test_unlabelled_lost_and_damaged_samples_are_named(tmp_path):
     for words in ("no label, in c.json", "d.json is damaged", "lists: e.json"):
         assert words in " ".join(data.notes)
     assert len(read_inputs(tmp_path, window=125)) == 3
+    tested = read_inputs(tmp_path, window=125, labels=("left", "up"), need_targets=True)
+    assert tested.y.tolist() == [1] and tested.notes[-1].endswith("labels (left, up), in b.json, c.json")
 
 
 def test_sound_as_wav_and_as_json_and_times_in_a_table(tmp_path):

@@ -109,7 +109,8 @@ def read_inputs(
         if not need_targets:
             return replace(windows(source, recordings, window), labels=tuple(labels))
         require(labels, f"{source} holds labelled recordings, but the model predicts numbers")
-        return with_model_labels(windows(source, labelled_takes(source, recordings), window), labels)
+        known = labelled_takes(source, recordings, labels)
+        return with_model_labels(windows(source, known, window), labels)
 
     def has_targets(source: Path) -> bool:
         return source.suffix.lower() not in ARRAYS and bool(targets and need_targets or categories)

@@ -58,7 +58,7 @@ def recordings_in(root: Path, reading: Reading) -> Recordings:
         for index, samples in enumerate(dump.takes)
     )
     audio = any(dump.audio for dump in dumps.values())
-    return Recordings(takes, names, rate, tuple(notes), audio, full_scale)
+    return Recordings(takes, names, rate, tuple(notes), audio, full_scale, files[0].exported)
 
 
 def _read_all(root: Path, files: list[Found], reading: Reading, notes: list[str]) -> dict[Path, Dump]:

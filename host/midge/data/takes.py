@@ -33,6 +33,7 @@ class Recordings:
     notes: tuple[str, ...] = ()
     audio: bool = False  # read from WAV files
     full_scale: float | None = None  # what a WAV file at full scale was read as, unless as 16-bit samples
+    exported: bool = False  # by Edge Impulse
 
 
 @dataclass(frozen=True)

@@ -101,14 +101,21 @@ def _starts(length: int, window: int) -> np.ndarray:
     return starts if len(starts) > 1 else np.array([(length - window) // 2])
 
 
-def labelled_takes(root: Path, recordings: Recordings) -> Recordings:
-    takes = tuple(take for take in recordings.takes if take.label)
-    require(takes, f"no recording in {root} has a label")
-    if len(takes) == len(recordings.takes):
+def labelled_takes(root: Path, recordings: Recordings, labels: Sequence[str] = ()) -> Recordings:
+    """Less an export's takes with no label, or none of a model's: Edge Impulse labels trial runs "testing"."""
+    if not recordings.exported:
         return recordings
-    files = [take.source.name for take in recordings.takes if not take.label]
-    note = f"skipped {counted(len(files), 'take')} with no label, in {listed(files)}"
-    return replace(recordings, takes=takes, notes=(*recordings.notes, note))
+    names = np.array([take.label for take in recordings.takes], object)
+    known = match_labels(names[:, None], labels) >= 0 if labels else names != ""
+    lacking = f"none of the model's labels ({listed(labels)})" if labels else "no label"
+    require(known.any(), f"the recordings in {root} have {lacking}")
+    if known.all():
+        return recordings
+    files = [take.source.name for take in compress(recordings.takes, ~known)]
+    note = f"skipped {counted(len(files), 'take')} with {lacking}, in {listed(files)}"
+    return replace(
+        recordings, takes=tuple(compress(recordings.takes, known)), notes=(*recordings.notes, note)
+    )
 
 
 def with_own_labels(root: Path, data: Dataset) -> Dataset:
