@@ -27,6 +27,7 @@ _MONITOR_TIME = re.compile(r"^\d\d:\d\d:\d\d[.:]\d+ -> ?", re.M)  # Arduino's se
 _BRACKETS = re.compile(r"^[(\[]([-\d].*)[)\]] *$", re.M)  # print() of a tuple or a list
 _KEY = re.compile(r"(?<![\w.])([^\W\d]\w{0,30}) ?[:=] *(?=[-+]?\.?\d)")  # Arduino's serial plotter
 _MARKER_AT_END = re.compile(r"(?:-[,;\t] ?){2}-$")
+_PLAIN = re.compile(r" *-?\d+(?:\.\d+)? *")
 _DIGITS = bytes.maketrans(b"123456789", b"000000000")
 
 
@@ -118,12 +119,13 @@ def _split(line: str, separator: str) -> list[str]:
     return line.split() if separator == " " else line.rstrip(separator + " ").split(separator)
 
 
+def _is_number(cell: str) -> bool:
+    return bool(_PLAIN.fullmatch(cell)) or kind_of(cell) in (NUMBER, MEASURE)  # The first is only quicker.
+
+
 def _shape(rows: list[list[str]]) -> tuple[int, list[int]]:
     """How many cells a whole line has, and which of them are numbers."""
-    shapes = Counter(
-        (len(row), tuple(i for i, cell in enumerate(row) if kind_of(cell) in (NUMBER, MEASURE)))
-        for row in rows
-    )
+    shapes = Counter((len(row), tuple(compress(range(len(row)), map(_is_number, row)))) for row in rows)
     usual = max((shape for shape in shapes if shape[1]), key=lambda s: (shapes[s], len(s[1])), default=None)
     if usual is None:
         raise Unreadable("has no numbers")
