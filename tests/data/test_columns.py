@@ -132,3 +132,12 @@ def test_well_known_tables_need_no_option(save_columns, name):
     x, y = getattr(datasets, f"load_{name}")(return_X_y=True)
     data = read_training(save_columns(Id=range(len(y)), **{f"f{i}": c for i, c in enumerate(x.T)}, y=y))
     assert np.array_equal(data.x, np.float32(x)) and np.array_equal(data.y, y)
+
+
+def test_a_last_column_of_times_is_not_the_target(save_columns):
+    with pytest.raises(MidgeError, match="'timestamp' holds dates or times.*--target"):
+        read_training(save_columns(a=A, y=B, timestamp=1700000000 + ROWS))
+
+
+def test_the_counter_and_the_text_of_a_recording_are_no_channels(save_columns):
+    assert read_training(save_columns(frame=ROWS, mode=MODES, a=A, y=SORTED), window=8).columns == ("a",)

@@ -77,8 +77,9 @@ def usual_target(table: Table, inputs: Sequence[Column] = ()) -> Column:
         and (fold(column.name) != "class" or column in (others[0], others[-1]))
     ]
     target = (named or others)[-1]
-    if target.kind in (MISSING, DATE):
-        holds = "is empty" if target.kind == MISSING else "holds dates"
+    order = order_of(table, target)
+    if target.kind == MISSING or (order and order.certain):
+        holds = f"holds {order.what}" if order else "is empty"
         raise MidgeError(
             f"{table.path}: column {target.name!r} {holds}: name the one to predict with --target"
         )
@@ -86,13 +87,22 @@ def usual_target(table: Table, inputs: Sequence[Column] = ()) -> Column:
 
 
 def usual_inputs(
-    table: Table, targets: Sequence[Column], subject: Sequence[Column] = (), with_text: bool = False
+    table: Table,
+    targets: Sequence[Column],
+    subject: Sequence[Column] = (),
+    with_text: bool = False,
+    series: bool = False,
 ) -> Choice:
-    """The measurements among the other columns, and the categories too if `with_text`."""
+    """The measurements among the other columns, and the categories too if `with_text`.
+
+    In a `series` of samples, a first column that counts is no sensor's.
+    """
     others = [column for column in table.columns if column not in (*targets, *subject)]
     reasons = {column: _why_unusable(column, with_text) for column in others}
     usable = [column for column in others if not reasons[column]]
     orders = {column: order for column in usable if (order := order_of(table, column))}
+    if series and usable[:1] == table.columns[:1] and counts_in_ones(usable[0].numbers.values):
+        orders.setdefault(usable[0], Order(ROW_NUMBERS, certain=True))
     if len(orders) == len(usable):  # A lone input is meant as one, however evenly it is spaced.
         certain = {column: order for column, order in orders.items() if order.certain}
         orders = certain if len(certain) < len(usable) else {}

@@ -37,6 +37,7 @@ class Dataset:
     subjects: np.ndarray | None = None  # a number for each row's person or machine, from --group or folders
     times: np.ndarray | None = None  # numbers that sort a table's rows by time, where it has such a column
     categories: tuple[Category, ...] = ()  # the columns of text among the inputs
+    units: tuple[str, ...] = ()  # as typed in the cells of `columns` and then `targets`, if any has one
     missing: Missing = None  # `x` still holds these, as a board will be given them; `y` does not
     notes: tuple[str, ...] = ()  # what was used, dropped and skipped
 
@@ -65,6 +66,14 @@ class Dataset:
             chosen["kept"] = self.kept.copy()
             chosen["kept"][self.kept] = rows
         return replace(self, **chosen)
+
+    def check_units(self, trained: Sequence[str]) -> None:
+        """Refuse 200 g for a model that learnt from 3.5 kg."""
+        for name, found, wanted in zip(self.columns + self.targets, self.units, trained, strict=False):
+            require(
+                found == wanted or not (found and wanted),
+                f"column {name!r} is in {found!r}, but the model was trained on {wanted!r}: convert it",
+            )
 
     def noting(self, *notes: str) -> Dataset:
         return replace(self, notes=(*self.notes, *notes))

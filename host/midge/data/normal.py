@@ -50,7 +50,9 @@ def read_labelled(
     """
 
     def in_table(table: Table) -> Dataset:
-        return _with_labels(*labelled_table(table, target, columns, size, group, missing, categories))
+        return _with_labels(
+            *labelled_table(table, target, columns, size, group, missing, categories, bool(window))
+        )
 
     def in_arrays(source: Path) -> Dataset:
         return _with_labels(*labelled_arrays(source))
@@ -89,7 +91,7 @@ def only(data: Dataset, rows: np.ndarray) -> Dataset:
 
 def _has_label_column(path: Path, encoding: str | None) -> bool:
     with suppress(MidgeError):  # A serial dump need not be a table.
-        return labelled_table(read_table(path, encoding), None, None, None)[1] is not None
+        return labelled_table(read_table(path, encoding), None, None, None, series=True)[1] is not None
     return False
 
 

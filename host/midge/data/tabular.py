@@ -48,7 +48,7 @@ def training_table(
     """With `series`, the rows are the samples of a recording, whose channels are neither text nor times."""
     inputs, subject = find_all(table, columns), find_all(table, [group] if group else None)
     targets = find_all(table, target) or [usual_target(table, inputs + subject)]
-    choice = Choice(inputs) if inputs else usual_inputs(table, targets, subject, with_text=not series)
+    choice = Choice(inputs) if inputs else usual_inputs(table, targets, subject, not series, series)
     _check_roles(table, choice.inputs, targets, subject)
     as_text = len(targets) == 1 and task != REGRESSION and holds_labels(table, targets[0], task)
     data = _examples(
@@ -104,6 +104,7 @@ def labelled_table(
     group: str | None = None,
     missing: GivenMissing = None,
     categories: Sequence[Category] = (),
+    series: bool = False,
 ) -> tuple[Dataset, np.ndarray | None]:
     """The inputs, and their labels if a column is named so. With `size`, `columns` and `target` are a model's.
 
@@ -120,7 +121,7 @@ def labelled_table(
         inputs, named = find_all(table, columns), find_all(table, target) or named
     outputs = [column for column in named if column not in inputs + subject][-1:]
     chosen = bool(inputs)
-    inputs = inputs or usual_inputs(table, outputs, subject).inputs
+    inputs = inputs or usual_inputs(table, outputs, subject, series=series).inputs
     _check_roles(table, inputs, outputs, subject)
     data = _examples(table, inputs, outputs, any(c.has_words for c in outputs), subject, known, missing)
     labels, data = data.y, replace(_timed(table, data, inputs), y=None)
@@ -177,6 +178,8 @@ def _examples(
         table.path, len(names) * len(whole), limits.MAX_CELLS, "cells with its categories spelt out"
     )
     parts: list[np.ndarray] = []
+    unit = {column.name: column.numbers.unit for column in values if column not in texts}
+    units = [unit.get(name, "") for name in (*names, *names_of(targets))]
     for column in inputs:
         if column in places:
             parts += [places[column] == place for place in range(len(known[column.name].values))]
@@ -190,6 +193,7 @@ def _examples(
         kept=whole,
         subjects=distinct_labels(subject[0].labels[rows])[1] if subject else None,
         categories=tuple(known.values()),
+        units=tuple(units) if any(units) else (),
         missing=as_missing(missing),
         notes=tuple(table.notes),
     )
