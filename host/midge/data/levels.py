@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,8 +49,11 @@ def labels_and_subjects(
         tells = len(_names(named)) > 1 and not any(map(str.isdecimal, named)) and _recurs(named, left[0])
         labels = named if tells and not _names(named) <= _names(_flatten(groups)) else left[0]
     if reading.labels and levels:
-        above = [[name] * len(files) for name in (root.absolute().name, *shared)]
-        labels = max([labels, *levels, *above, named], key=lambda level: _matches(level, reading.labels))
+        matches = partial(_matches, labels=reading.labels)
+        labels = max([labels, *levels], key=matches)
+        if not matches(labels):  # One label's own folder, or people's folders of named files.
+            above = [[name] * len(files) for name in (root.absolute().name, *shared)]
+            labels = max([labels, *above, named], key=matches)
 
     groups += [level for level in left if level not in others and level is not labels]
     if not groups or reading.for_model:
