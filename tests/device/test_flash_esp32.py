@@ -88,6 +88,14 @@ def test_files_that_older_firmware_reads_are_never_given_up(
     assert "notes.txt" in chip.evaluate("os.listdir('/')")
 
 
+def test_a_filesystem_that_cannot_be_listed_does_not_stop_an_erase(plug_in, image, midge_cli, refusal):
+    chip, flash = plug_in(ESP32, 4 * MB, file=None)
+    chip.evaluate("os.remove('boot.py'), os.mkdir('boot.py')")
+    assert "cannot see any files" in refusal(*flash, image(ESP32))
+    midge_cli(*flash, image(ESP32), "--erase")
+    assert chip.evaluate("open('boot.py').read(1)") == "#"
+
+
 def test_a_board_that_does_not_answer_is_asked_about(refusal, image, stranger, monkeypatch):
     monkeypatch.setattr(repl, "ANSWER_SECONDS", 0.2)
     with stranger() as url:

@@ -20,21 +20,20 @@ class Installed:
 
 
 def look(board: Board, port: str, say: Say) -> Installed | None:
-    """None if no MicroPython answers."""
+    """None if its MicroPython is missing or broken, which may be just why it is being flashed."""
     try:
-        connection = ReplConnection(port)
+        with ReplConnection(port) as connection:
+            installed = Installed(port, survey(connection).machine, read_storage(connection))
     except ConnectionLost:
         return None
     except MidgeError as error:
         say(f"warning: {error}")
         return None
-    with connection:
-        machine = survey(connection).machine
-        require(
-            board.port != "rp2" or board.chip in machine,
-            f"{port} is {machine}, but the image is for {board.chip}: check --board",
-        )
-        return Installed(port, machine, read_storage(connection))
+    require(
+        board.port != "rp2" or board.chip in installed.machine,
+        f"{port} is {installed.machine}, but the image is for {board.chip}: check --board",
+    )
+    return installed
 
 
 def variant_to_keep(board: Board, installed: Installed | None, own_image: Image | None) -> str | None:
