@@ -65,7 +65,8 @@ def _helps_to_predict(values: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:
     ranks = _standard(values[rows].argsort().argsort()[:, None])
     curves = np.polynomial.legendre.legvander(ranks[:, 0] / 2, min(len(rows) // 10 + 1, 12))[:, 1:]
     before, after = _unexplained(y, x, x**2), _unexplained(y, x, x**2, curves, ranks * x)
-    return bool(np.any(before - after > np.maximum(before / 3, 0.005)))
+    clearly = max(1.5, 1 + 40 / len(rows))  # Few rows fit much better by chance.
+    return bool(np.any(before > clearly * after + 0.005))
 
 
 def _mostly_predict(x: np.ndarray, y: np.ndarray) -> bool:
