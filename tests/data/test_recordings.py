@@ -5,6 +5,7 @@ import pytest
 import soundfile
 
 from midge.data import read_inputs, read_recordings, read_training
+from midge.data.normal import read_labelled
 from midge.errors import MidgeError
 
 SAMPLES = np.random.default_rng(0).normal(0, 5, (60, 3)).round(2)
@@ -228,3 +229,186 @@ def test_public_recordings(public_data, name, takes, labels, channels, rate):
         channels,
         rate,
     )
+
+
+def test_noise_at_start_up_is_no_reason_to_refuse_but_a_garbled_header_is(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_bytes(b"\x8c\xe2\xff\nx,y,z\n" + dump().encode())
+    assert read_recordings(path).columns == XYZ
+    path.write_bytes(("ток,сила,угол\n" + dump()).encode("cp1251"))
+    with pytest.raises(MidgeError, match="--encoding"):
+        read_recordings(path)
+    assert read_recordings(path, encoding="cp1251").columns == ("ток", "сила", "угол")
+
+
+@pytest.mark.parametrize("mark", ["FALL", "1"])
+def test_a_sample_with_an_event_marked_beside_it_is_kept(folder, mark):
+    lines = dump(line="{:.2f},{:.2f},{:.2f},").splitlines()
+    lines[30] += mark
+    recordings = read_recordings(folder({"a.csv": "x,y,z,event\n" + "\n".join(lines) + "\n"}))
+    assert recordings.columns == XYZ
+    assert np.array_equal(recordings.takes[0].samples, SAMPLES.astype(np.float32))
+
+
+def test_a_peak_printed_with_fewer_decimals_is_kept(folder):
+    values = np.random.default_rng(0).uniform(1, 9, 200)
+    values[[50, 51]] = 87.25, 412.5
+    (take,) = read_recordings(folder({"a.csv": "".join(f"{value:#.4g}\n" for value in values)})).takes
+    assert np.allclose(take.samples[:, 0], values, atol=1e-3)
+
+
+def test_a_rising_current_is_not_taken_for_a_counter(folder):
+    recordings = read_recordings(folder({"a.csv": "i,v\n" + dump(line="{s},{}")}))
+    assert recordings.columns == ("i", "v")
+
+
+def test_short_takes_of_a_rare_label_are_not_scraps(folder):
+    files = {f"walk/{i}.csv": dump() * 10 for i in range(5)} | {"fall/1.csv": dump(SAMPLES[:30])}
+    data = read_training(folder(files | {"walk/cut.csv": dump(SAMPLES[:30])}), window=64)
+    assert data.labels == ("fall", "walk") and np.count_nonzero(data.y == 0) == 1
+    assert "skipped 1 take too short for a window, in cut.csv" in data.notes
+
+
+def timed(name, step, start=0):
+    return f"{name},x\n" + "".join(f"{start + i * step},{np.sin(i / 9):.3f}\n" for i in range(250))
+
+
+@pytest.mark.parametrize(
+    "name, step, start",
+    [("timestamp", 16, 0), ("timestamp", 16_000, 0), ("t", 16, 5000), ("time", 16 * 10**6, 17 * 10**17)],
+)
+def test_a_clock_in_no_stated_unit(folder, name, step, start):
+    root = folder(dict.fromkeys(["a/1.csv", "b/1.csv"], timed(name, step, start)))
+    with pytest.raises(MidgeError, match="no stated unit.*--sample-rate"):
+        read_training(root)
+    with pytest.raises(MidgeError, match="no stated unit.*# rate"):
+        read_training(root, rate=2)
+    assert [len(read_recordings(root, rate=rate).takes[0].samples) for rate in (62.5, 100)] == [250, 400]
+    assert read_inputs(root, columns=["x"], window=50).rate is None  # for a model that has no rate
+
+
+@pytest.mark.parametrize("day", ["2026-03-01T", "2026-03-01 ", ""])
+def test_times_of_day_give_the_rate(folder, day):
+    assert read_recordings(folder({"a.csv": dump(SAMPLES[:50], day + "10:00:00.{ms:03},{},{}")})).rate == 50
+
+
+def test_a_frequency_in_a_name_never_resamples(folder):
+    root = folder({f"{hz}/motor_{hz}Hz_{i}.csv": dump() for hz in (30, 60) for i in (1, 2)})
+    for rate in (None, 100):
+        recordings = read_recordings(root, rate=rate)
+        assert recordings.rate == rate
+        assert all(np.array_equal(take.samples, SAMPLES.astype(np.float32)) for take in recordings.takes)
+    assert len(read_inputs(root / "60", window=20, rate=100).recordings.takes[0].samples) == 60
+    assert read_recordings(root / "60").rate == 60
+    with pytest.raises(MidgeError, match="named 60 Hz.*# rate"):
+        read_recordings(root / "60", rate=100)
+
+
+def tree(folder, pattern, people):
+    """Each take's first value is the number of its activity, and its second that of its person."""
+    return folder(
+        {
+            pattern.format(who=who, doing=doing, take=take): f"{a},{p}\n" * 20
+            for p, who in enumerate(people.split())
+            for a, doing in enumerate(("sit", "walk"))
+            for take in (1, 2)
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    "pattern, people, group",
+    [
+        ("{who}/{doing}/{take}.txt", "person1 person2 person3", None),
+        ("{doing}/{who}/{take}.txt", "Subject_01 Subject_02", None),
+        ("set/{who}/day{take}/{doing}/raw/acc.csv", "userA userB", None),
+        ("{who}/{doing}_{take}.csv", "user1 user2", None),
+        ("{who}/{doing}/{take}.txt", "ann bob", "bob"),
+        ("{doing}/{who}/{take}.txt", "ann bob", "Ann"),
+        ("{who}/{doing}/{take}.txt", "1 2 3", "1"),
+        ("{who}/{doing}_{take}.csv", "ann bob", "ann"),
+        ("{doing}_{take}_{who}.csv", "ann bob", "ann"),
+    ],
+)
+def test_people_are_subjects_and_activities_labels(folder, pattern, people, group):
+    root = tree(folder, pattern, people)
+    data = read_training(root, group=group)
+    assert data.labels == ("sit", "walk")
+    assert np.array_equal(data.y, data.x[:, 0, 0]) and np.array_equal(data.subjects, data.x[:, 0, 1])
+    assert read_labelled(root, group=group).labels == data.labels
+    if pattern.count("/") > 1:  # The model's labels settle which level is which.
+        again = read_inputs(root, labels=data.labels, window=20, need_targets=True)
+        assert np.array_equal(again.y, data.y)
+
+
+def test_levels_that_could_be_either_are_refused(folder):
+    root = tree(folder, "{who}/{doing}/{take}.txt", "ann bob")
+    with pytest.raises(MidgeError, match="--group ann or --group sit"):
+        read_training(root)
+    with pytest.raises(MidgeError, match="--group carol is no folder"):
+        read_training(root, group="carol")
+    assert read_training(root, group="sit").labels == ("ann", "bob")
+
+
+def test_people_alone_are_labels(folder):
+    data = read_training(folder({f"speaker{i}/take_{k}.csv": dump() for i in (1, 2) for k in (1, 2)}))
+    assert data.labels == ("speaker1", "speaker2") and data.subjects is None
+
+
+@pytest.mark.parametrize(
+    "pattern", ["{who}/{doing}/{take}.csv", "{doing}/{who}/{take}.csv", "all/{who}/{doing}_{take}.csv"]
+)
+def test_training_takes_the_training_set_and_a_model_the_test_set(folder, pattern):
+    root = tree(folder, pattern, "Train val test")
+    data = read_training(root)
+    tested = read_inputs(root, labels=data.labels, window=20, need_targets=True)
+    for part, number in ((data, 0), (tested, 2)):
+        assert part.y.tolist() == [0, 0, 1, 1] and set(part.x[:, 0, 1]) == {number}
+
+
+def test_a_train_may_be_a_label(folder):
+    assert read_training(folder(dict.fromkeys(["bus/1.csv", "train/1.csv"], dump()))).labels == (
+        "bus",
+        "train",
+    )
+
+
+def test_no_window_of_a_table_spans_two_subjects(folder):
+    runs = [(0, "sit"), (1, "sit"), (1, "walk"), (2, "walk")]
+    text = "x,y,who,label\n" + "".join(
+        dump(SAMPLES[:25], f"{who},{{}},p{who},{doing}") for who, doing in runs
+    )
+    path = folder({"t.csv": text}) / "t.csv"
+    for read in (read_training, read_labelled):
+        data = read(path, window=10, group="who", missing=-1)
+        assert data.x.shape == (16, 10, 2) and data.missing == (-1,)
+        assert np.all(data.x[:, :, 0] == data.subjects[:, None])
+
+
+def test_a_table_is_resampled_by_its_clock_for_training_and_for_a_model_alike(folder):
+    text = "time_ms,x,label\n" + "".join(
+        f"{10 * i},{np.sin(i / 9):.3f},{'ab'[i // 200]}\n" for i in range(400)
+    )
+    path = folder({"t.csv": text}) / "t.csv"
+    data = read_training(path, window=20, rate=50)
+    unlabelled = read_inputs(path, columns=data.columns, window=20, rate=50)
+    assert [len(take.samples) for take in data.recordings.takes] == [100, 100]
+    assert np.allclose(unlabelled.x[:5], data.x[:5], atol=0.01)
+
+
+def test_recordings_keep_their_missing_values(folder):
+    data = read_training(folder({"a.csv": "1\n-200\n3\n", "b.csv": "5\n6\n5\n"}), missing=-200)
+    assert data.missing == (-200,) and data.x[0, :, 0].tolist() == [1, -200, 3]
+
+
+def test_a_models_labels_are_looked_for_above_only_if_no_folder_has_one(folder):
+    root = folder(dict.fromkeys(["wave/idle/1.csv", "wave/junk/1.csv"], dump())) / "wave"
+    model = dict(window=60, need_targets=True)
+    assert read_inputs(root, labels=("flick", "wave"), **model).y.tolist() == [1, 1]
+    with pytest.raises(MidgeError, match="labelled 'junk'"):
+        read_inputs(root, labels=("idle", "wave"), **model)
+
+
+def test_a_detectors_normal_labels_settle_the_level(folder):
+    root = tree(folder, "{who}/{doing}/{take}.txt", "ann bob")
+    assert read_labelled(root, window=20, size=40, normal=["sit"]).labels == ("sit", "walk")
