@@ -31,8 +31,11 @@ class Model:
     trigger: float | None = None  # the swing, in raw units, that tells a gesture or a word from rest
     threshold: float | None = None  # an anomaly detector's one output is anomalous above this
     normal: tuple[str, ...] = ()  # the labels that an anomaly detector was trained on
+    false_alarms: float = 0.01  # the share of normal inputs that its threshold was set for
     categories: tuple[Category, ...] = ()  # the columns of text among its inputs
+    units: tuple[str, ...] = ()  # typed in the cells of its columns and then its targets
     missing: Missing = None  # the numbers that stand for no reading in its data
+    full_scale: float | None = None  # what a WAV file at full scale reads as; None for 16-bit samples
 
     @property
     def input_type(self) -> str:
@@ -78,6 +81,8 @@ class Model:
         require(divides, f"a window of {self.window} samples does not suit an input of {inputs} values")
         require(self.rate is None or 0 < self.rate < inf, "the sample rate is invalid")
         require(self.trigger is None or 0 < self.trigger < inf, "the trigger is invalid")
+        require(0 < self.false_alarms < 1, "the share of false alarms is invalid")
+        require(self.full_scale is None or 1 <= self.full_scale <= 2**31, "the full scale is invalid")
         detects = outputs == 1 and not self.labels
         require(self.threshold is None or detects and abs(self.threshold) < inf, "the threshold is invalid")
         if self.samples is not None:
