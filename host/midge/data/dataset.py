@@ -55,7 +55,7 @@ class Dataset:
         return {
             name: getattr(self, name)
             for name in ("targets", "columns", "window", "rate", "categories", "missing")
-        }
+        } | {"full_scale": self.recordings and self.recordings.full_scale}
 
     def only(self, rows: np.ndarray) -> Dataset:
         """The rows for which `rows` is True."""
