@@ -84,11 +84,6 @@ def normal_labels(data: Dataset, known: Sequence[str] = ()) -> list[str]:
     return named or others
 
 
-def only(data: Dataset, rows: np.ndarray) -> Dataset:
-    kept = {name: getattr(data, name) for name in ("x", "y", "groups", "starts", "subjects", "times")}
-    return replace(data, **{name: values[rows] for name, values in kept.items() if values is not None})
-
-
 def _has_label_column(path: Path, encoding: str | None) -> bool:
     with suppress(MidgeError):  # A serial dump need not be a table.
         return labelled_table(read_table(path, encoding), None, None, None, series=True)[1] is not None

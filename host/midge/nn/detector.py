@@ -1,26 +1,30 @@
 """From normal data alone to an anomaly score, and the threshold that normal data rarely passes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from midge.data import Dataset
 from midge.errors import require
-from midge.graph import AveragePool, Concat, Graph, Node, Window, features
-from midge.nn.front_ends import extended, is_sound, mel, spectrum
-from midge.nn.mixture import Mixture, fit_mixture
-from midge.nn.scaling import saturated, scaled, standardising
+from midge.graph import Affine, Graph, InputRange
+from midge.nn.axes import sensor_axes
+from midge.nn.disturbance import disturbed, exaggerated
+from midge.nn.front_ends import extended
+from midge.nn.mixture import Mixture, Tolerance, fit_mixture
+from midge.nn.scaling import saturated, scaled
 from midge.nn.splitting import FOLDS, folds, training_rows
+from midge.nn.summary import Features, summary
 
 _FEWEST_ROWS = 2 * FOLDS
 _MOST_ROWS = 4000  # for fitting one mixture
 _MOST_WEIGHTS = 8192
 _MOST_CLUSTERS = 16
 _GAIN = 0.02  # in the mean score, for which a larger mixture is worth having
-_BANDS = 24  # over all channels, for a sensor that also gives statistics
-_SHORTEST_SPECTRUM = 16
-_REACH = 4  # times as far from the mean as normal inputs go: the device reads this far before it clips
-_CALIBRATION_ROWS = 200
+_DISTURBED_ROWS = 200
+_FINEST = 2.0**-11  # of a feature's range: a few of the steps in which the device holds it
+_LONG_TAIL = 16  # An input is compressed if that reads its usual values this many times as finely.
+_LARGEST = 1e15  # Its square is still a float32.
 
 
 @dataclass(frozen=True)
@@ -28,79 +32,110 @@ class Detector:
     summary: Graph  # from raw inputs to the features that are judged
     graph: Graph  # from raw inputs to the score
     clusters: int
+    axes: list[list[int]]  # the channels of each sensor that may be remounted
+    calibration: np.ndarray  # inputs, normal and not, that the device must read without clipping
     unseen_scores: np.ndarray  # of each row, by a mixture that was fitted without its recording
+    fold: np.ndarray  # of each row
 
     def threshold(self, false_alarms: float) -> float:
-        """The score that a new normal row passes with at most this chance, or else the highest seen."""
-        ordered = np.sort(self.unseen_scores)
-        rank = min(int(np.ceil((len(ordered) + 1) * (1 - false_alarms))), len(ordered))
-        return float(ordered[rank - 1])
+        return rarely_passed(self.unseen_scores, false_alarms)
+
+    def expected_false_alarms(self, asked: float, margin: float) -> float:
+        """The share of later normal rows that will pass the threshold and a margin.
+
+        Rows of one recording are alike, so each fold is judged by a threshold that the others set.
+        """
+        scores, passed = self.unseen_scores, 0
+        for held_out in (self.fold == index for index in np.unique(self.fold)):
+            passed += int(np.sum(scores[held_out] > rarely_passed(scores[~held_out], asked) + margin))
+        return max(passed / len(scores), 1 / (len(scores) + 1))
 
 
-def train_detector(data: Dataset, seed: int) -> Detector:
+def train_detector(data: Dataset, features: Features, seed: int) -> Detector:
     """Cross-validation chooses the mixture's size, and scores every row as if it were new."""
     require(
         len(data) >= _FEWEST_ROWS, f"--anomaly needs at least {_FEWEST_ROWS} rows or windows, not {len(data)}"
     )
-    random, summary = np.random.default_rng(seed), _summary(data)
-    size = summary.shapes[-1][2]
-    values = summary(data.x, batch=32)
-    scaling = standardising(values)
-    x, fold = scaled(values, scaling).astype(np.float64), folds(data, random)
+    largest = max(-float(data.x.min()), float(data.x.max()))
+    require(largest < _LARGEST, f"the data reaches {largest:.3g}: scale it to below {_LARGEST:g}")
+    random, is_windowed = np.random.default_rng(seed), (data.window or 1) > 1
+    raw = data.x.reshape(len(data), data.window or 1, -1)
+    axes = sensor_axes(data) if is_windowed and features != "raw" else []
+    accepted, fold = _input_range(data, axes), folds(data, random)
+    series = accepted.compress(raw)
+    front = summary(replace(data, x=series), features)
+    size = front.shapes[-1][2]
 
-    def fitted(rows: np.ndarray, clusters: int, correlated: bool) -> Mixture:
-        return fit_mixture(x[random.permutation(rows)[:_MOST_ROWS]], clusters, correlated, random)
+    extremes = np.union1d(raw.min(1).argmin(0), raw.max(1).argmax(0))
+    rows = np.concatenate([np.linspace(0, len(data) - 1, _DISTURBED_ROWS).astype(int), extremes])
+    borne = disturbed(series[rows], axes, not (series[rows] % 1).any(), random)
+    anomalies = saturated(exaggerated(np.where(accepted.compressed, raw[rows], borne)), raw.dtype)
+    accepted = accepted.including(anomalies.min((0, 1)), anomalies.max((0, 1)), raw.dtype)
 
-    def unseen_scores(clusters: int, correlated: bool) -> np.ndarray:
+    values = front(series, batch=32)
+    reach = np.ptp(front(accepted.compress(anomalies[::10]), batch=32).astype(np.float64), axis=0)
+    changes = front(borne, batch=32) - values[rows] + _FINEST * reach * random.normal(size=(len(rows), size))
+    scaling = _scaling(values, changes)
+    x = scaled(values, scaling).astype(np.float64)
+    tolerance = Tolerance(x[rows], changes * scaling.scale)
+
+    def fitted(rows: np.ndarray, clusters: int) -> Mixture:
+        return fit_mixture(x[random.permutation(rows)[:_MOST_ROWS]], clusters, correlated, random, tolerance)
+
+    def unseen_scores(clusters: int) -> np.ndarray:
         scores = np.empty(len(x))
         for held_out in (np.flatnonzero(fold == index) for index in np.unique(fold)):
-            scores[held_out] = fitted(training_rows(data, held_out), clusters, correlated).scores(x[held_out])
+            scores[held_out] = fitted(training_rows(data, held_out), clusters).scores(x[held_out])
         return scores
 
     correlated = size * size <= _MOST_WEIGHTS
     most = min(_MOST_CLUSTERS, _MOST_WEIGHTS // (size * size if correlated else size))
-    clusters, scores = 1, unseen_scores(1, correlated)
+    clusters, scores = 1, unseen_scores(1)
     for count in (count for count in (2, 3, 5, 8, 12, 16) if count <= min(most, len(x) / _FEWEST_ROWS)):
-        if (found := unseen_scores(count, correlated)).mean() < scores.mean() - _GAIN:
+        if (found := unseen_scores(count)).mean() < scores.mean() - _GAIN:
             clusters, scores = count, found
-    mixture = fitted(np.arange(len(x)), clusters, correlated)
-    whole = extended(summary, scaling, *mixture.ops())
-    return Detector(summary, whole, len(mixture.means), scores - mixture.offsets.min())
+    mixture = fitted(np.arange(len(x)), clusters)
+    return Detector(
+        front,
+        replace(extended(front, scaling, *mixture.ops()), input_range=accepted),
+        len(mixture.means),
+        axes,
+        np.concatenate([raw[rows], anomalies]),
+        scores - mixture.offsets.min(),
+        fold,
+    )
 
 
-def with_anomalies(data: Dataset, channels: int) -> np.ndarray:
-    """Calibration inputs. On normal ones alone, the device would clip an anomaly until it looked normal."""
-    series = data.x.reshape(len(data), -1, channels)
-    extremes = np.concatenate([series.min(1).argmin(0), series.max(1).argmax(0)])
-    spaced = np.linspace(0, len(data) - 1, min(len(data), _CALIBRATION_ROWS)).astype(int)
-    x = series[np.union1d(spaced, extremes)].astype(np.float64)
-    mean = np.median(x.mean(1), 0)
-    constant = (np.ptp(x, axis=(0, 1)) == 0) * np.maximum(abs(mean), 1)
-    further = [mean + reach * (x - mean + constant) for reach in (_REACH, -_REACH, 0)]
-    return saturated(np.concatenate([x, *further]), data.x.dtype)
+def _input_range(data: Dataset, axes: list[list[int]]) -> InputRange:
+    """Holds every value. A long tail is compressed, lest a rare normal spike hide the faults below it."""
+    linear = InputRange.holding(data.x, data.x[0].size // (data.window or 1), missing=())
+    tails = None if data.recordings and data.recordings.audio else linear.compressing(data.x, _LONG_TAIL)
+    if tails is None or tails.knee is None:
+        return linear
+    # A turn moves an axis's level, and on a compressed scale that would seem to change its vibration.
+    is_long = tails.compressed & ~np.isin(np.arange(len(tails.knee)), [*chain(*axes)])
+    # The scale stays straight well beyond the usual values, since that is where faults lie.
+    values = data.x.reshape(-1, len(is_long)).astype(np.float64)
+    centre = np.median(values, 0)
+    usual = np.maximum(np.percentile(abs(values - centre), 90, 0), tails.knee)
+    knee = 2 ** np.ceil(np.log2(np.where(is_long, 2 * usual, 1)))
+    return (
+        replace(linear, centre=np.rint(centre / knee) * knee, knee=knee * is_long)
+        if is_long.any()
+        else linear
+    )
 
 
-def _summary(data: Dataset) -> Graph:
-    """A row as it is, or what describes a window wherever it starts: statistics and the mean spectrum."""
-    size = data.x[0].size
-    if not data.window or data.window < 2:
-        return Graph((1, 1, size), ())
-    raw = Graph((1, data.window, size // data.window), ())
+def _scaling(values: np.ndarray, changes: np.ndarray) -> Affine:
+    """Standardises features by how they vary and how they may. A constant's own spread is only rounding."""
+    mean = values.mean(0, np.float64)
+    variance = values.var(0, np.float64) + np.square(changes, dtype=np.float64).mean(0)
+    spread = np.sqrt(variance)
+    spread = np.where(spread > 1e-30, spread, 1)
+    return Affine((1 / spread).astype(np.float32), (-mean / spread).astype(np.float32))
 
-    def averaged(series: Graph) -> Graph:
-        frames = series.shapes[-1][1]
-        return extended(series, AveragePool(Window((1, frames)))) if frames > 1 else series
 
-    if is_sound(data):
-        # How much each band varies tells a rattle or a click from a steady hum.
-        bands = extended(raw, *mel(data))
-        frames = bands.shapes[-1][1]
-        return extended(bands, features.Statistics(frames, frames, ("mean", "std"))) if frames > 1 else bands
-    parts = -(-data.window // features.LONGEST_SUM)
-    statistics = averaged(extended(raw, features.Statistics(data.window // parts, data.window // parts)))
-    if data.window < _SHORTEST_SPECTRUM:
-        return statistics
-    bands = averaged(extended(raw, *spectrum(data, _BANDS)))
-    first = len(statistics.nodes)
-    moved = [Node(node.op, tuple(value and first + value for value in node.inputs)) for node in bands.nodes]
-    return Graph(raw.input_shape, (*statistics.nodes, *moved, Node(Concat(), (first, first + len(moved)))))
+def rarely_passed(scores: np.ndarray, share: float) -> float:
+    """The score that one more like these passes with at most this chance, or else the highest of them."""
+    rank = min(int(np.ceil((len(scores) + 1) * (1 - share))), len(scores))
+    return float(np.sort(scores)[rank - 1])

@@ -33,15 +33,16 @@ def mel(data: Dataset) -> list[Op]:
         stride *= 2
     bands = min(20, size // 8)
     return [
-        features.log_mel(data.rate, size, stride, bands, high=min(data.rate / 2, 8000), floor=_floor(data))
+        features.log_mel(data.rate, size, stride, bands, high=min(data.rate / 2, 8000), floor=silence(data))
     ]
 
 
-def spectrum(data: Dataset, values: int = _SPECTRUM_VALUES) -> list[Op]:
+def spectrum(data: Dataset, values: int = _SPECTRUM_VALUES, floor: float | None = None) -> list[Op]:
     assert data.window
     size = _frame_size(min(data.window / 2, 256))
     bands = min(size // 2, max(values * data.window // data.x[0].size, 4))
-    return [features.log_spectrum(size, max(size // 2, data.window // _MOST_FRAMES), bands, _floor(data))]
+    stride = max(size // 2, data.window // _MOST_FRAMES)
+    return [features.log_spectrum(size, stride, bands, floor or silence(data))]
 
 
 def statistics(data: Dataset) -> list[Op]:
@@ -81,9 +82,10 @@ def _frame_size(most: float) -> int:
     return int(np.clip(2 ** int(np.log2(max(most, 1))), 8, features.LONGEST_SPECTRUM))
 
 
-def _floor(data: Dataset) -> float:
-    """The power that counts as silence: that of two steps of the samples as a device stores them."""
+def silence(data: Dataset, span: float | None = None) -> float:
+    """The power of two steps of the samples, as a device stores their `span`: by default, that of them all."""
     if data.x.dtype.kind != "f":
         return 4.0
-    span = float(data.x.max()) - float(data.x.min())
+    if span is None:
+        span = float(data.x.max()) - float(data.x.min())
     return 4 * ((span or 1) / 2**14) ** 2

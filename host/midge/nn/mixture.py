@@ -63,15 +63,35 @@ class Mixture:
         ]
 
 
-def fit_mixture(x: np.ndarray, clusters: int, correlated: bool, random: np.random.Generator) -> Mixture:
+@dataclass(frozen=True)
+class Tolerance:
+    """Changes that are no anomaly, though the data does not show them. Each widens its row's cluster."""
+
+    rows: np.ndarray
+    changes: np.ndarray
+
+
+def fit_mixture(
+    x: np.ndarray,
+    clusters: int,
+    correlated: bool,
+    random: np.random.Generator,
+    tolerance: Tolerance | None = None,
+) -> Mixture:
     """Expectation-maximisation (Dempster et al. 1977) on standardised rows. Empty clusters are dropped."""
     shares = _first_shares(x, clusters, random)
     for _ in range(_ITERATIONS if clusters > 1 else 1):
-        mixture = _maximised(x, shares[:, shares.sum(0) >= 0.5], correlated)
+        kept = shares[:, shares.sum(0) >= 0.5]
+        mixture = _maximised(x, kept, correlated, [x[:0]] * kept.shape[1])
         scores = mixture.cluster_scores(x)
         shares = np.exp((scores.min(1, keepdims=True) - scores) * (x.shape[1] / 2))
         shares /= shares.sum(1, keepdims=True)
-    return mixture
+    if tolerance is None:
+        return mixture
+    # Each cluster also takes a row's worth of all the changes, in case none of the rows is its own.
+    owned = np.eye(kept.shape[1])[mixture.cluster_scores(tolerance.rows).argmin(1)] + 1 / len(tolerance.rows)
+    slack = [tolerance.changes * np.sqrt(share / share.sum())[:, None] for share in owned.T]
+    return _maximised(x, kept, correlated, slack)
 
 
 def _first_shares(x: np.ndarray, clusters: int, random: np.random.Generator) -> np.ndarray:
@@ -83,11 +103,12 @@ def _first_shares(x: np.ndarray, clusters: int, random: np.random.Generator) -> 
     return np.eye(clusters)[np.argmin(distances, 0)]
 
 
-def _maximised(x: np.ndarray, shares: np.ndarray, correlated: bool) -> Mixture:
+def _maximised(x: np.ndarray, shares: np.ndarray, correlated: bool, slack: list[np.ndarray]) -> Mixture:
+    """`slack` has rows for each cluster, whose products add to its covariance."""
     counts, size = shares.sum(0), x.shape[1]
     means = shares.T @ x / counts[:, None]
     whitening, volumes = [], []
-    for mean, share, count in zip(means, shares.T, counts, strict=True):
+    for mean, share, count, extra in zip(means, shares.T, counts, slack, strict=True):
         members = share > 1e-4
         centred = (x[members] - mean) * np.sqrt(share[members, None] / count)
         variances = np.square(centred).sum(0) + _NARROWEST**2
@@ -95,9 +116,10 @@ def _maximised(x: np.ndarray, shares: np.ndarray, correlated: bool) -> Mixture:
             # Correlations are trusted as far as the cluster has rows to measure them by.
             covariance = centred.T @ centred * (count / (count + size))
             np.fill_diagonal(covariance, variances)
-            variances, axes = np.linalg.eigh(covariance)
+            variances, axes = np.linalg.eigh(covariance + extra.T @ extra)
             whitening.append(axes / np.sqrt(variances))
         else:
+            variances += np.square(extra).sum(0)
             whitening.append(variances**-0.5)
         volumes.append(np.log(variances).sum())
     return Mixture(means, np.array(whitening), (np.array(volumes) - 2 * np.log(counts / len(x))) / size)
