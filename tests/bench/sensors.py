@@ -7,9 +7,11 @@ import time
 import numpy as np
 
 import midge
+from machines import detector, shaking
 from midge.data import read_recordings
+from midge.exporter import build_module, build_trainable
 from replay import replay
-from rig import unix
+from rig import measure, rp2040, unix
 from sensors import events, split, wand_at_rest, with_rests
 
 SEEDS = range(3)
@@ -80,7 +82,36 @@ def anomalies(folder):
         print(f"| {anomaly} | {spread(aucs, '.3f')} | {np.mean(caught):.1%} | {np.mean(false):.1%} |")
 
 
+def relearning():
+    print("| Detector on the RP2040, 64 samples of 3 axes | Ordinary | Trainable |")
+    print("|---|--:|--:|")
+    model, x = detector(shaking(200)), shaking(16, seed=1)
+    modules = [{"m.mpy": build(model, "armv6m", "m").mpy} for build in (build_module, build_trainable)]
+    load = "import m; model = m.load()"
+    fed = "\nmodel.false_alarms = 0.1; model.relearn({})\nfor _ in range({}): model.step()"
+    relearned = f"{load}\nf = open('x', 'rb'); model.relearn(140)"
+    relearned += "\nwhile f.readinto(model.input): model.step()"
+    files = {**modules[1], "x": shaking(140, seed=2).tobytes()}
+    heap = f"import gc; gc.collect(); before = gc.mem_alloc(); {load}; gc.collect(); print(gc.mem_alloc() - before)"
+    rows = {
+        "cycles of `predict`": [measure(rp2040, load, "model.predict(x)", x, each) for each in modules],
+        "the same, relearned": [0, measure(rp2040, relearned, "model.predict(x)", x, files)],
+        "cycles of `step`": [0, measure(rp2040, load + fed.format(400, 1), "model.step(x)", x, files)],
+        # `measure` makes one call before the one that it counts.
+        "the one that factorises": [
+            0,
+            measure(rp2040, load + fed.format(64, 30), "model.step(x)", x[:1], files),
+        ],
+        "heap, bytes": [int(rp2040.run(heap, each)) for each in modules],
+        "file, bytes": [len(each["m.mpy"]) for each in modules],
+    }
+    for name, figures in rows.items():
+        print(f"| {name} |", *(f"{figure:,.0f} |" if figure else "|" for figure in figures))
+
+
 def main():
+    relearning()
+    print()
     if "MIDGE_DATA" not in os.environ:
         return print("The sensor benchmark needs MIDGE_DATA.")
     with tempfile.TemporaryDirectory() as folder:

@@ -13,22 +13,25 @@ LISTED_COLUMNS = 32  # more names than this are kept as one string, at half the 
 
 
 def module_source(
-    model: Model, program: Program, native: bool, streaming: Streaming | None = None, stream: bool = True
+    model: Model,
+    program: Program,
+    native: bool,
+    streaming: Streaming | None = None,
+    stream: bool = True,
+    makers: tuple[str, str] = ("Model", "open_stream"),
 ) -> str:
-    """`streaming` is given where the program reads a ring."""
+    """`streaming` is given where the program reads a ring. `makers` name what `load` and `stream` call."""
     bind, inlet = ("bind_native", "Inlet") if native else ("bind_bytecode", "BytecodeInlet")
-    given, buffers = program.buffers[0], program.buffers[OWN_BUFFERS + (RING_BUFFERS if streaming else 0) :]
-    decode = model.graph.nodes[-1].op
+    given, decode = program.buffers[0], model.graph.nodes[-1].op
     assert isinstance(decode, Decode)
     exponents = decode.exponent.astype(np.int32)
     scales = f'array("f", {np.ldexp(np.float32(1), exponents).astype("<f4").tobytes()!r})'
-    arrays = "(" + "".join(f"{array_source(buffer, native)}, " for buffer in buffers) + ")"
-    tail = ""
+    arrays, tail = arrays_source(program, native, streaming), ""
     if streaming and stream:
-        tail, arrays = _stream_source(model, streaming, bind, inlet, scales, arrays), "_arrays(in_ram)"
+        tail = _stream_source(model, streaming, bind, inlet, scales, arrays, makers[1])
+        arrays = "_arrays(in_ram)"
     if streaming:
-        # To its program, a whole window is a ring that starts at 0 and keeps nothing.
-        arrays = f'(array("i", (0, {given.size}, 0, 0)), b"") + {arrays}'
+        arrays = f"{whole_ring_source(program)} + {arrays}"
     detects = model.threshold is not None
     # `ascii` leaves nothing in a label or a name but a string literal.
     return f"""
@@ -44,10 +47,21 @@ rate = {_number(model.rate)}
 {_categories(model)}
 
 def load(in_ram=None):
-    model = Model({bind}, {PROGRAM}, {inlet}({given.typecode!r}, {given.size}), labels, {scales}, {arrays})
+    model = {makers[0]}({bind}, {PROGRAM}, {inlet}({given.typecode!r}, {given.size}), labels, {scales}, {arrays})
     {"model.threshold = threshold" * detects}
     return model
 {tail}"""
+
+
+def arrays_source(program: Program, native: bool, streaming: Streaming | None) -> str:
+    """An expression that makes the buffers which a model or a stream does not make itself."""
+    buffers = program.buffers[OWN_BUFFERS + (RING_BUFFERS if streaming else 0) :]
+    return "(" + "".join(f"{array_source(buffer, native)}, " for buffer in buffers) + ")"
+
+
+def whole_ring_source(program: Program) -> str:
+    """To its program, a whole window is a ring that starts at 0 and keeps nothing."""
+    return f'(array("i", (0, {program.buffers[0].size}, 0, 0)), b"")'
 
 
 def stream_programs(streaming: Streaming) -> dict[str, Program]:
@@ -55,11 +69,11 @@ def stream_programs(streaming: Streaming) -> dict[str, Program]:
 
 
 def _stream_source(
-    model: Model, streaming: Streaming, bind: str, inlet: str, scales: str, arrays: str
+    model: Model, streaming: Streaming, bind: str, inlet: str, scales: str, arrays: str, opener: str
 ) -> str:
     history = streaming.history.typecode, streaming.history.size
     return f"""
-from umidge.stream import open_stream
+{"from umidge.stream import open_stream" * (opener == "open_stream")}
 
 trigger = {_number(model.trigger)}
 
@@ -74,7 +88,7 @@ def stream(in_ram=None, **options):
         channels, span, unit = {streaming.channels}, {streaming.span}, {streaming.unit}
         frames, stride, history = {streaming.frames}, {streaming.stride}, {history}
 
-    return open_stream(Made, **options)
+    return {opener}(Made, **options)
 """
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from midge.errors import require
 from midge.exporter.module import Module, build_module
+from midge.exporter.relearning import build_relearning
 from midge.exporter.tunable import build_tunable
 from midge.model import Model
 
@@ -20,4 +21,7 @@ def module_builder(trainable: bool, spare_classes: int | None) -> Builder:
 def build_trainable(
     model: Model, architecture: str | None, name: str = "model", spare_classes: int | None = None
 ) -> Module:
-    return build_tunable(model, architecture, name, spare_classes)
+    if model.threshold is None:
+        return build_tunable(model, architecture, name, spare_classes)
+    require(not spare_classes, "an anomaly detector has no classes: leave out --spare-classes")
+    return build_relearning(model, architecture, name)

@@ -1,0 +1,103 @@
+"""An anomaly detector's module that can relearn what is normal on the device."""
+
+import zlib
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+
+from midge.errors import require
+from midge.exporter.link import link_alone
+from midge.exporter.module import Module, build_module
+from midge.exporter.source import PROGRAM, arrays_source, module_source, stream_programs, whole_ring_source
+from midge.model import Model
+from midge.model.codec import pack
+from midge.model.features import wide_features
+from midge.planner import plan
+from midge.planner.program import ITEM_BYTES, Buffer, Call, Program, View
+from midge.planner.stream import Streaming, plan_stream
+from umidge.kernels import normal
+
+OWN_BYTES = 4000  # heap for the detector's classes, names and bound programs: measured on the RP2040
+
+
+def build_relearning(model: Model, architecture: str | None, name: str = "model") -> Module:
+    """As `build_module`, whose answers it gives until it relearns."""
+    native, body = architecture is not None, wide_features(model)
+    size = body.graph.shapes[-1][2]
+    require(
+        size <= normal.MOST_FEATURES,
+        f"a detector can relearn at most {normal.MOST_FEATURES:,} features, not {size:,}",
+    )
+    correlated = size <= normal.MOST_CORRELATED
+    entries = size * (size + 1) // 2 if correlated else size
+    (trained, streaming), (read, reading) = _planned(model, native), _planned(body, native)
+    programs = {PROGRAM: trained, "_read": read, "_assess": _assess(size, correlated)}
+    source = f"""
+{module_source(model, trained, native, streaming, makers=("_Detector", "_Stream"))}
+from umidge.detector import Detector
+
+class _Normal:
+    bind, read, assess = {"bind_native" if native else "bind_bytecode"}, _read, _assess
+    size, entries, body, false_alarms = {size}, {entries}, {_checksum(body)}, {float(model.false_alarms)}
+
+    def arrays(in_ram=None):
+        return {arrays_source(read, native, reading)}
+
+    def window_arrays():
+        return {f"{whole_ring_source(read)} + " * bool(reading)}_Normal.arrays()
+
+class _Detector(Detector):
+    normal = _Normal
+"""
+    if streaming and reading:
+        programs |= stream_programs(streaming)
+        source += f"""
+from umidge.detector import DetectorStream
+
+_Normal.history = {reading.history.typecode, reading.history.size}
+_Normal.shares_frames = {(streaming.frames, streaming.stride) == (reading.frames, reading.stride)}
+
+class _Stream(DetectorStream):
+    normal = _Normal
+"""
+    linked = link_alone(source, programs, architecture, name)
+
+    fixed = build_module(model, architecture, name)
+    # Machine code reads the input and its tables where they lie, and bytecode copies them.
+    made = [buffer for buffer in read.buffers[native:] if buffer.data is None or not native]
+    arrays = sum(buffer.size * ITEM_BYTES.get(buffer.typecode, 4) for buffer in made)
+    arrays += 4 * (2 * entries + 4 * size + normal.HIGHEST) + OWN_BYTES
+    extra = len(linked.mpy) - len(fixed.mpy) + arrays
+    return replace(
+        fixed,
+        mpy=linked.mpy,
+        checksum=linked.checksum,
+        code_bytes=sum(len(code.code) for code in linked.natives.values()),
+        ram=fixed.ram + extra,
+        peak_ram=fixed.peak_ram + extra,
+        frozen_ram=fixed.frozen_ram + arrays,
+    )
+
+
+def _planned(model: Model, native: bool) -> tuple[Program, Streaming | None]:
+    if not model.window:
+        return plan(model.graph, native).program, None
+    planned, streaming = plan_stream(model.graph, model.window, native)
+    return planned.program, streaming
+
+
+def _assess(size: int, correlated: bool) -> Program:
+    arguments = [*map(Buffer, "fBii")]
+    arrays = {name: Buffer("i") for name in normal.ARRAYS}
+    views = {name: View.of(buffer) for name, buffer in arrays.items()}
+    state = SimpleNamespace(size=size, correlated=correlated, **views)
+    call = Call(normal.assess, (*map(View.of, arguments), state))
+    return Program([*arguments, *arrays.values()], 0, [call])
+
+
+def _checksum(body: Model) -> int:
+    """Ties a saved file to the features that it describes."""
+    arrays: dict[str, np.ndarray] = {}
+    pack(body.graph, arrays)
+    return zlib.crc32(b"".join(array.astype("<i8").tobytes() for array in arrays.values())) >> 2

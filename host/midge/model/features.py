@@ -1,0 +1,60 @@
+"""A detector's features alone, over a wider range than it was trained for: another machine will differ."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from midge import integer
+from midge.errors import require
+from midge.graph import Activation, Affine, Graph, InputRange, Node
+from midge.model.make import make_model
+from midge.model.model import Model
+from midge.quantiser.tensor import WIDE_TOP
+
+# Each input's range grows by a factor between these: by enough to hold its level reversed, where that can be.
+_LEAST_GROWTH, _MOST_GROWTH = 4, 64
+_REVERSED = 2.5  # times the level
+
+
+def wide_features(model: Model) -> Model:
+    """A model whose scores are the detector's features, each spread over 0..WIDE_TOP."""
+    front, dtype = _front(model), np.dtype(integer.INPUT_TYPES[model.input_type])
+    trained = front.input_range or _encoded_range(model)
+    level, reach = (trained.high + trained.low) / 2, (trained.high - trained.low) / 2
+    reach = np.clip(_REVERSED * abs(level), _LEAST_GROWTH * reach, _MOST_GROWTH * reach)
+    wide = trained.including(level - reach, level + reach, dtype)
+    x = (wide.low + _extremes(front.input_shape[1]) * (wide.high - wide.low)).astype(dtype)
+    graph = make_model(replace(front, input_range=wide), x, input_type=model.input_type, bits=16).graph
+
+    (source,), ones = graph.nodes[-1].inputs, np.ones(graph.shapes[-1][2], np.int64)
+    grid = graph.nodes[source - 1].grid
+    assert grid
+    stored = Node(integer.Decode(ones * (WIDE_TOP // grid.top), 0 * ones, 0 * ones), (source,))
+    return replace(
+        model, graph=replace(graph, nodes=(*graph.nodes[:-1], stored)), floats=None, threshold=None
+    )
+
+
+def _front(model: Model) -> Graph:
+    """The float layers up to the standardised features. A mixture then whitens, clips and squares them."""
+    ops = [node.op for node in model.floats.nodes] if model.floats else []
+    squares = [at for at, op in enumerate(ops) if isinstance(op, Activation) and op.function == "square"]
+    end = squares[-1] - 2 if squares else 0
+    require(end > 0 and isinstance(ops[end - 1], Affine), "only a detector from train --anomaly can relearn")
+    assert model.floats
+    return replace(model.floats, nodes=model.floats.nodes[:end])
+
+
+def _encoded_range(model: Model) -> InputRange:
+    encode = model.graph.nodes[0].op
+    assert isinstance(encode, integer.Encode)
+    return InputRange(
+        *(np.ldexp(end.astype(np.float64), -encode.exponent) for end in (encode.low, encode.high))
+    )
+
+
+def _extremes(length: int) -> np.ndarray:
+    """Series within 0..1 that take each feature to its ends: levels, square waves, noise, and a burst of it."""
+    time, noise = np.arange(length), np.random.default_rng(0).integers(2, size=(4, length))
+    waves = [time >> octave & 1 for octave in range(length.bit_length())]
+    return np.vstack([0 * time, 0 * time + 1, *waves, noise, noise * (time < length / 2)])[:, :, None]
