@@ -84,3 +84,10 @@ def test_a_regression_is_scored_against_its_targets(tmp_path):
     np.savez(data := tmp_path / "data.npz", x=X, y=onnx_outputs(path, X) + 0.5)
     midge.import_model(path, calibrate=data, log=lines.append)
     assert any("0.5 for the file" in line for line in lines)
+
+
+def test_a_regression_reaches_beyond_its_calibration(tmp_path):
+    path = write_onnx(tmp_path, [1, 4], "y = MatMul(x, w)", w=(4, 1))
+    result = midge.import_model(path, calibrate=X).run(2.5 * X)
+    assert not result.clipped.any()
+    np.testing.assert_allclose(result.outputs, onnx_outputs(path, 2.5 * X), atol=0.1)

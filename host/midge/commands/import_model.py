@@ -101,12 +101,15 @@ def import_model(
     fields = data.description if data else {"columns": columns, "window": window}
     if not names and truth is None:
         fields["targets"] = ()
+    named_inputs = bool(fields["columns"])
+    may_score_classes = imported.outputs > 1 and not (task == REGRESSION or truth is not None or named_inputs)
     model = make_model(
         classifier.graph,
         x,
         input_type=input_type,
         labels=names,
         y=truth,
+        extrapolates=not (names or may_score_classes),
         bits=8 if imported.quantised else bits,
         **fields,
     )
