@@ -54,7 +54,7 @@ class Dataset:
         """What a model keeps, to read later data as this was read."""
         return {
             name: getattr(self, name)
-            for name in ("targets", "columns", "window", "rate", "categories", "missing")
+            for name in ("targets", "columns", "window", "rate", "categories", "units", "missing")
         } | {"full_scale": self.recordings and self.recordings.full_scale}
 
     def only(self, rows: np.ndarray) -> Dataset:
