@@ -62,6 +62,7 @@ def test_eval_gives_the_error_of_each_target(regressor, tmp_path, capsys):
     result = json.loads(run(capsys, "eval", regressor, data, "--json")[1])
     assert result["rmse_by_target"] == pytest.approx({"sum": 3, "-c": 0}, abs=0.01)
     assert result["rmse"] == pytest.approx(4.5**0.5, abs=0.01)
+    assert result["constant_rmse_by_target"] == {"sum": 2.5, "-c": 1}
 
 
 def test_predict_keeps_labels_as_text(classifier, tmp_path, capsys):
@@ -72,6 +73,12 @@ def test_predict_keeps_labels_as_text(classifier, tmp_path, capsys):
     assert (
         np.array([row[1:] for row in rows], np.float32) == midge.load(classifier).run(ROWS[:3]).outputs
     ).all()
+
+
+def test_predict_does_not_call_raw_scores_probabilities():
+    model = make_model(chain((1, 1, 3), Dense(np.eye(3), np.zeros(3))), ROWS, input_type="f", labels="xyz")
+    midge.predict(model, ROWS).write_csv(text := io.StringIO())
+    assert text.getvalue().startswith("label,score(x),score(y),score(z)\n")
 
 
 def test_predict_writes_negative_numbers_as_numbers(regressor, tmp_path, capsys):

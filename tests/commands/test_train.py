@@ -1,6 +1,8 @@
 """`midge.train` and its command line."""
 
+import itertools
 import os
+import pkgutil
 import signal
 import subprocess
 import sys
@@ -42,7 +44,7 @@ def test_it_says_what_it_chose_and_scores_floats_beside_the_device(table, capsys
     model = run(table, "--hidden", "12,8", "--epochs", "30", "--batch-size", "16", "--columns", "b,a")
     text = capsys.readouterr().out
     assert "classification of side" in text and "dense 12, dense 8, dense 1" in text and "batch 16" in text
-    assert "float   quantised (8-bit)" in text and text.count("%") == 2
+    assert "float   quantised (8-bit)" in text and "left found" in text and "right found" in text
     assert (model.labels, model.columns, model.input_type) == (("left", "right"), ("b", "a"), "f")
     assert midge.evaluate(model, table).accuracy > 0.95
 
@@ -259,8 +261,9 @@ def test_a_window_of_one_sample_is_refused():
         midge.train(replace(Dataset.from_arrays(X, SIDE), window=1))
 
 
-def test_ctrl_c_saves_the_best_model_so_far(table):
-    output = table.with_name("model.npz")
+def test_ctrl_c_saves_the_best_model_so_far_beside_the_old_one(table):
+    run(table, "--epochs", "1")
+    old = (output := table.with_name("model.npz")).read_bytes()
     options = f"train {table} -o {output} --columns a,b --epochs 10000000 --patience 0".split()
     with subprocess.Popen(
         [sys.executable, "-m", "midge", *options],
@@ -271,8 +274,39 @@ def test_ctrl_c_saves_the_best_model_so_far(table):
         next(line for line in process.stdout if line.startswith("Network"))
         time.sleep(1.5)
         os.kill(process.pid, signal.SIGINT)
-        assert "Interrupted after" in process.communicate(timeout=60)[0] and process.returncode == 0
-    assert midge.evaluate(output, table).accuracy > 0.9
+        text = process.communicate(timeout=60)[0]
+    beside = table.with_name("model-interrupted.npz")
+    assert "Interrupted after" in text and f"Saved {beside}" in text and process.returncode == 130
+    assert output.read_bytes() == old and midge.evaluate(beside, table).accuracy > 0.9
+
+
+@pytest.mark.parametrize(
+    "stage, call",
+    [
+        ("midge.nn.trainer.Trainer._run", 2),  # the second recipe
+        ("midge.commands.train_quantise.make_model", 1),
+        ("midge.nn.trainer.Trainer.train_on", 1),
+        ("midge.commands.train.quantise_run", 2),
+        ("midge.report.report_page", 1),
+        ("midge.model.file.write_whole", 1),
+    ],
+)
+def test_ctrl_c_at_any_later_stage_replaces_nothing(table, monkeypatch, stage, call):
+    run(table, "--epochs", "1")
+    table.with_name("model.html").touch()
+    table.with_name("model-interrupted.npz").write_bytes(b"an earlier one")
+    before = {file: file.read_bytes() for file in table.parent.iterdir()}
+    real, calls = pkgutil.resolve_name(stage), itertools.count(1)
+
+    def interrupting(*arguments, **options):
+        if next(calls) == call:
+            raise KeyboardInterrupt
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(stage, interrupting)
+    assert main(f"train {table} -o {table.with_name('model.npz')} --epochs 3 --report".split()) == 130
+    assert {file: file.read_bytes() for file in before} == before
+    assert midge.load(table.with_name("model-interrupted-2.npz")).labels == ("left", "right")
 
 
 @pytest.mark.parametrize("fine_tune", [None, True])

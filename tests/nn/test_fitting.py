@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import tasks
 from midge import nn
@@ -14,7 +12,6 @@ from midge.nn.fitting import mean_loss
 from midge.nn.presets import input_shape
 from midge.nn.rounding import rounding
 from midge.nn.scaling import input_scaling, scaled
-from midge.nn.splitting import is_log, validation_rows
 
 LOSS = nn.SquaredError()
 
@@ -76,35 +73,6 @@ def test_measurements_are_standardised():
     x = np.random.default_rng(0).normal([0.997, 1e6, -5], [0.002, 1e5, 0], (100, 3)).astype("f")
     found = scaled(x, input_scaling(x, 3))
     np.testing.assert_allclose([found.mean(0), found.std(0)], [[0, 0, 0], [1, 1, 0]], atol=1e-3)
-
-
-@given(st.lists(st.integers(1, 60), min_size=2, max_size=5), st.floats(0, 0.99))
-def test_validation_takes_its_share_of_each_class_but_never_all(counts, share):
-    y = np.repeat(np.arange(len(counts)), counts)
-    data = Dataset.from_arrays(np.zeros(len(y)), y, "classification")
-    held = np.bincount(y[validation_rows(data, share, np.random.default_rng(0))], minlength=len(counts))
-    assert (held < counts).all() and (abs(held - share * np.array(counts)) <= 1).all()
-
-
-def test_validation_keeps_recordings_whole():
-    groups = np.arange(400) // 20
-    data = replace(Dataset.from_arrays(np.zeros(400), groups % 2), groups=groups)
-    held = validation_rows(data, None, np.random.default_rng(0))
-    assert set(np.bincount(groups[held])) == {0, 20} and set(data.y[held]) == {0, 1}
-
-
-def test_validation_takes_the_end_of_a_lone_recording():
-    groups = np.arange(200) // 100
-    data = replace(Dataset.from_arrays(np.zeros(200), groups), groups=groups)
-    assert validation_rows(data, None, np.random.default_rng(0)).tolist() == [
-        *range(90, 100),
-        *range(190, 200),
-    ]
-
-
-def test_a_log_is_told_from_independent_rows():
-    steps = np.random.default_rng(0).normal(size=(1000, 4))
-    assert is_log(steps.cumsum(0)) and not is_log(steps)
 
 
 @pytest.mark.parametrize(

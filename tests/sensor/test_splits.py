@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from midge.data import Recordings, Take
 from midge.data.windows import windows, with_own_labels
 from midge.nn.augmentation import Augmenter, Variation
-from midge.nn.splitting import FOLDS, folds, training_rows, validation_rows
+from midge.nn.splitting import FOLDS, folds, split, training_rows
 
 
 def numbered(lengths, window, takes_a_file=1):
@@ -35,8 +35,8 @@ LENGTHS = st.lists(st.lists(st.integers(40, 900), min_size=1, max_size=7), min_s
 @given(LENGTHS, st.integers(5, 40), st.sampled_from([None, 0.3, 0.9]), st.sampled_from([1, 1.5]))
 def test_no_held_out_sample_is_trained_on(lengths, window, share, speed):
     data, random = numbered(lengths, window), np.random.default_rng(0)
-    held = validation_rows(data, share, random)
-    rows = training_rows(data, held)
+    parts = split(data, share, random)
+    held, rows = parts.validation, parts.training
     assert set(data.y[rows]) == set(data.y)
     seen = np.concatenate([data.x[rows], drawn(data, rows, Variation(speed), random)])
     assert not np.isin(np.rint(seen), data.x[held]).any()
@@ -53,7 +53,7 @@ def test_folds_share_no_sample(lengths, window):
 
 def test_a_label_with_one_long_take_is_validated_on_its_end():
     data = numbered([[2000], [400] * 8], 40)
-    held = validation_rows(data, None, np.random.default_rng(0))
+    held = split(data, None, np.random.default_rng(0)).validation
     lone, many = (held[data.y[held] == label] for label in (0, 1))
     assert data.x[lone].max() == 1999 and (np.diff(lone) == 1).all() and len(lone) == 10
     assert len(many) == np.isin(data.groups, data.groups[many]).sum() > 0
@@ -62,8 +62,22 @@ def test_a_label_with_one_long_take_is_validated_on_its_end():
 @pytest.mark.parametrize("seed", range(3))
 def test_the_takes_of_a_file_stay_together(seed):
     data = numbered([[30] * 40] * 2, 30, takes_a_file=5)
-    held = validation_rows(data, None, np.random.default_rng(seed))
+    held = split(data, None, np.random.default_rng(seed)).validation
     assert len(held) == 10 and len({data.recordings.takes[take].source for take in data.groups[held]}) == 2
+
+
+@pytest.mark.parametrize("length, jitter", [(40, 0), (40, 0.05), (200, 0), (200, 0.05)])
+def test_a_take_that_was_saved_twice_stays_on_one_side(length, jitter):
+    random = np.random.default_rng(0)
+    samples = random.normal(size=(24, length, 2))
+    takes = tuple(
+        Take((samples[n % 24] + random.normal(0, jitter, (length, 2))).astype("f"), "ab"[n % 2], Path(f"{n}"))
+        for n in range(48)
+    )
+    data = with_own_labels(Path(), windows(Path(), Recordings(takes, ("x", "y")), 40))
+    source, parts = data.groups % 24, split(data, None, random)
+    assert len(parts.validation) and not set(source[parts.validation]) & set(source[parts.training])
+    assert len(set(zip(source, folds(data, random), strict=True))) == 24
 
 
 def test_windows_of_a_long_take_start_anywhere_inside_it():

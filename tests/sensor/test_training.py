@@ -150,6 +150,20 @@ def test_held_out_recordings_are_learnt_last_unless_validation_is_given(save):
     assert midge.evaluate(kept.model, folder).accuracy < 0.95 < midge.evaluate(used.model, folder).accuracy
 
 
+def test_clear_gestures_pass_a_high_threshold_on_the_device(save):
+    def takes(seeds):
+        return {f"g{k}": [flick(k % 2, seed, (5, -5)[k // 2]) for seed in seeds] for k in range(4)}
+
+    result, _ = trained(save(takes(range(10))), epochs=100)
+    unseen = takes([20, 21])
+    series, starts = with_rests(
+        [take for own in unseen.values() for take in own], noise(100, 0) + GRAVITY, 100
+    )
+    (found,) = replay(unix, None, [(result.model, series.astype("f"), {"trigger": True, "threshold": 0.98})])
+    assert result.device_score.accuracy == 1
+    assert events(found, starts) == [[label] for label in unseen for _ in range(2)]
+
+
 def test_a_seed_fixes_the_model(save, tmp_path):
     folder = save({name: [flick(axis, seed) for seed in range(6)] for axis, name in enumerate("xy")})
     for name in "ab":

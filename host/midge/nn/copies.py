@@ -6,11 +6,12 @@ import numpy as np
 
 _CHANCE = 0.1  # A row that columns drawn apart would give this often repeats because there are few values.
 _NEIGHBOURS = 24  # the most near copies that a row can be seen to have
-_GAP = 3  # times as far as its near copies, at least, lies a row's next neighbour
+_GAP = 2  # times as far as its near copies, at least, lies a row's next neighbour
 _ODDS = 1000  # against such a gap among rows that are spread evenly
 _DIMENSIONS = 32  # A random projection to so many keeps distances well enough.
 _LEAF = 128  # rows that are all compared with one another
-_WORTH_A_SEARCH = 0.005  # of the rows: a search that finds so many copies has missed some
+_TREES = 4  # at most: one alone parts some copies, and cuts false clumps off the edge of a crowd
+_NEGLIGIBLE = 0.002  # of the rows: so few in clumps are not worth another tree
 _VALUES_A_BATCH = 1 << 20
 
 
@@ -57,18 +58,32 @@ def _expected(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
 
 def _near(points: np.ndarray, rows: np.ndarray, dimensions: int, random: np.random.Generator) -> np.ndarray:
     """For each of some different points, the lowest of the `rows` in its clump."""
-    first = rows.copy()
-    while True:
-        before = first.copy()
+    most = min(_NEIGHBOURS, len(points) // 3 - 1)
+    if most < 1:
+        return rows
+    # Each point's nearest so far, itself first, and their squared distances.
+    neighbours = np.zeros((len(points), most + 2), np.int32)
+    squares = np.full(neighbours.shape, np.inf, np.float32)
+    copies, in_leaf = np.zeros(len(points), np.int64), np.zeros(len(points), bool)
+    for _ in range(_TREES):
         for leaf in _leaves(points, np.arange(len(points)), random):
-            together = _clumped(points[leaf], dimensions)
-            first[leaf] = np.where(together | together.T, first[leaf], first[leaf, None]).min(1)
-        if len(points) <= _LEAF or np.mean(first != before) < _WORTH_A_SEARCH:
+            in_leaf[leaf] = True
+            known = np.where(in_leaf[neighbours[leaf]], np.inf, squares[leaf])
+            in_leaf[leaf] = False
+            distances = np.hstack([known, _squared_distances(points[leaf])], dtype=np.float32)
+            nearest = np.argsort(distances, 1)[:, : most + 2]
+            candidates = np.hstack([neighbours[leaf], np.tile(leaf, (len(leaf), 1))])
+            neighbours[leaf] = np.take_along_axis(candidates, nearest, 1)
+            squares[leaf] = np.take_along_axis(distances, nearest, 1)
+            copies[leaf] = _before_a_gap(squares[leaf], dimensions)
+        if len(points) <= _LEAF or np.mean(copies > 0) < _NEGLIGIBLE:
             break
-    order = np.argsort(rows)
-    while ((earlier := first[order[np.searchsorted(rows[order], first)]]) != first).any():
-        first = earlier
-    return first
+    first = np.arange(len(points))
+    for rank, neighbour in enumerate(neighbours.T):
+        first = np.where((rank <= copies) & (rows[neighbour] < rows[first]), neighbour, first)
+    while (first[first] != first).any():
+        first = first[first]
+    return rows[first]
 
 
 def _leaves(points: np.ndarray, members: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
@@ -81,17 +96,17 @@ def _leaves(points: np.ndarray, members: np.ndarray, random: np.random.Generator
         yield from _leaves(points, half, random)
 
 
-def _clumped(points: np.ndarray, dimensions: int) -> np.ndarray:
-    """For each pair of points, whether the second is nearer to the first than a wide gap in its neighbours."""
-    most = min(_NEIGHBOURS, len(points) // 3 - 1)
-    if most < 1:
-        return np.eye(len(points), dtype=bool)
+def _squared_distances(points: np.ndarray) -> np.ndarray:
     points = points - points[0]
     lengths = np.square(points).sum(1)
-    squares = (lengths + lengths[:, None] - 2 * points @ points.T).clip(1e-24)
-    nearest = np.sort(squares, 1)[:, : most + 2]
-    gaps = np.diff(np.log(nearest[:, 1:]), axis=1) / 2
+    squares = (lengths + lengths[:, None] - 2 * points @ points.T).clip(1e-20, 1e30)
+    np.fill_diagonal(squares, 0)
+    return squares
+
+
+def _before_a_gap(squares: np.ndarray, dimensions: int) -> np.ndarray:
+    """How many of each point's neighbours come before the widest gap that chance does not explain."""
+    gaps = np.diff(np.log(squares[:, 1:]), axis=1) / 2
     # Among even points, the gap after neighbour k passes a ratio r with the chance r ** -(k * dimensions).
-    wide = (gaps > np.log(_GAP)) & (gaps * np.arange(1, most + 1) * dimensions > np.log(_ODDS))
-    copies = np.where(wide.any(1), (gaps * wide).argmax(1) + 1, 0)
-    return squares <= np.take_along_axis(nearest, copies[:, None], 1)
+    wide = (gaps > np.log(_GAP)) & (gaps * np.arange(1, gaps.shape[1] + 1) * dimensions > np.log(_ODDS))
+    return np.where(wide.any(1), (gaps * wide).argmax(1) + 1, 0)
