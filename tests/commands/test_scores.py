@@ -136,10 +136,10 @@ def drawn(classes, rows, seed, shares=None):
     "classes, shares, options",
     [
         (4, None, {}),
-        (4, None, {"label_smoothing": 0.3}),
-        (2, None, {"label_smoothing": 0.3, "validation": 0.2}),
-        (2, None, {"loss": "squared", "label_smoothing": 0.2}),
-        (2, [0.85, 0.15], {"class_weights": "balanced", "label_smoothing": 0.2}),
+        (4, None, {"label_smoothing": 0.1}),
+        (2, None, {"label_smoothing": 0.1, "validation": 0.2}),
+        (2, None, {"loss": "squared", "label_smoothing": 0.1}),
+        (2, [0.85, 0.15], {"class_weights": "balanced", "label_smoothing": 0.1}),
         (3, None, {"hidden": [128], "weight_decay": 0, "label_smoothing": 0, "patience": 0}),
     ],
 )

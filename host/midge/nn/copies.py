@@ -6,7 +6,7 @@ import numpy as np
 
 _CHANCE = 0.1  # A row that columns drawn apart would give this often repeats because there are few values.
 _NEIGHBOURS = 24  # the most near copies that a row can be seen to have
-_GAP = 2  # times as far as its near copies, at least, lies a row's next neighbour
+_GAP = 2.5  # times as far as its near copies lies the next neighbour of a row. Even steps give up to 2.
 _ODDS = 1000  # against such a gap among rows that are spread evenly
 _DIMENSIONS = 32  # A random projection to so many keeps distances well enough.
 _LEAF = 128  # rows that are all compared with one another
