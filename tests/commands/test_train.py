@@ -284,11 +284,12 @@ def test_ctrl_c_saves_the_best_model_so_far_beside_the_old_one(table):
     "stage, call",
     [
         ("midge.nn.trainer.Trainer._run", 2),  # the second recipe
+        ("midge.nn.trainer.Trainer.fit_probabilities", 1),
         ("midge.commands.train_quantise.make_model", 1),
         ("midge.nn.trainer.Trainer.train_on", 1),
         ("midge.commands.train.quantise_run", 2),
         ("midge.report.report_page", 1),
-        ("midge.model.file.write_whole", 1),
+        ("midge.commands.train.write_whole", 1),
     ],
 )
 def test_ctrl_c_at_any_later_stage_replaces_nothing(table, monkeypatch, stage, call):
@@ -304,6 +305,7 @@ def test_ctrl_c_at_any_later_stage_replaces_nothing(table, monkeypatch, stage, c
         return real(*arguments, **options)
 
     monkeypatch.setattr(stage, interrupting)
+    monkeypatch.setattr("midge.report.page.size_sections", lambda model: [])  # slow, and beside the point
     assert main(f"train {table} -o {table.with_name('model.npz')} --epochs 3 --report".split()) == 130
     assert {file: file.read_bytes() for file in before} == before
     assert midge.load(table.with_name("model-interrupted-2.npz")).labels == ("left", "right")

@@ -105,20 +105,18 @@ def train(
     if len(tried) > 1:
         log(f"Kept network {tried.index(trainer) + 1} of {len(tried)}")
 
-    result = page = None
+    results: list[Training] = []
+    page = None
     try:
-        results = _improving(trainer, run, bits, fine_tune, progress, log)
-        result = scored = next(results)
-        for better in results:
-            result = better
-        if report is not None and not run.history.interrupted:
-            page = _report(trainer, scored, Path(output or report).stem)
-        return _saved(result, output, report, page)
-    except KeyboardInterrupt:
-        if result is None:
-            raise
+        for result in _improving(trainer, run, bits, fine_tune, progress, log):
+            results.append(result)
+        if report is not None:
+            page = _report(trainer, results[0], Path(output or report).stem)
+        return _saved(results[-1], output, report, page)
+    except KeyboardInterrupt:  # The training is still worth keeping. Another one gives up.
         run.history.interrupted = True
-        return _saved(result, output, None, None)
+        results = results or list(_improving(trainer, run, bits, fine_tune, progress, log))
+        return _saved(results[-1], output, report, page)
 
 
 def _improving(
@@ -162,7 +160,8 @@ def _improving(
         final, fine_tuned = quantise_run(trainer, last, bits, fine_tune)
         history.interrupted = last.history.interrupted
         yield replace(result, model=replace(final, trigger=trigger), fine_tuned=fine_tuned)
-        log(f"Then ran {counted(len(last.history.training), 'more epoch')} on all rows, those included")
+        epochs = counted(len(last.history.training), "more epoch")
+        log(f"Then ran {epochs} on all rows, those included, and quantised to {final.bits} bits")
     for line in train_summary.streaming(model, bool(idle)) if windows else ():
         log(line)
 
@@ -190,14 +189,14 @@ def _report(trainer: Trainer, result: Training, name: str) -> bytes:
 
 
 def _saved(result: Training, output: File | None, report: File | None, page: bytes | None) -> Training:
-    """The files are written last, so that nothing is replaced by a run that does not finish."""
-    saved = []
-    if output is not None:
-        saved.append(_unused(output) if result.history.interrupted else output)
-        result.model.save(saved[0])
+    """Files are written last, and the model last of all, so that a run that does not finish replaces nothing."""
+    saved: list[File] = []
     if report is not None and page is not None:
-        write_whole(report, page, REPORT)
-        saved.append(report)
+        saved.append(_unused(report) if result.history.interrupted else report)
+        write_whole(saved[0], page, REPORT)
+    if output is not None:
+        saved.insert(0, _unused(output) if result.history.interrupted else output)
+        result.model.save(saved[0])
     return replace(result, saved=tuple(saved))
 
 
