@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ from midge.data import Dataset
 RANDOM = np.random.default_rng(0)
 X = RANDOM.uniform(-1, 1, (300, 3)).astype(np.float32)
 SIDE = (X[:, 0] + X[:, 1] > 0).astype(int)
+OLD = (Path(__file__).parents[1] / "model" / "version1.npz").read_bytes()
 
 
 @pytest.fixture
@@ -203,10 +205,10 @@ def test_a_report_holds_the_learning_of_a_curve(tmp_path):
     ],
 )
 def test_a_bad_option_gets_one_line_and_spares_the_old_model(table, capsys, options, cause):
-    (output := table.with_name("model.npz")).write_bytes(b"old")
+    (output := table.with_name("model.npz")).write_bytes(OLD)
     assert main(["train", str(table), "-o", str(output), *options.split()]) == 1
     error = capsys.readouterr().err
-    assert cause in error and error.count("\n") == 1 and output.read_bytes() == b"old"
+    assert cause in error and error.count("\n") == 1 and output.read_bytes() == OLD
 
 
 @pytest.mark.parametrize(
@@ -222,10 +224,10 @@ def test_a_bad_option_gets_one_line_and_spares_the_old_model(table, capsys, opti
 def test_bad_data_gets_one_line_and_spares_the_old_model(tmp_path, capsys, content, cause):
     if content is not None:
         (tmp_path / "data.csv").write_text(content)
-    (output := tmp_path / "model.npz").write_bytes(b"old")
+    (output := tmp_path / "model.npz").write_bytes(OLD)
     assert main(["train", str(tmp_path / "data.csv"), "-o", str(output)]) == 1
     error = capsys.readouterr().err
-    assert cause in error and error.count("\n") == 1 and output.read_bytes() == b"old"
+    assert cause in error and error.count("\n") == 1 and output.read_bytes() == OLD
 
 
 @pytest.mark.parametrize(

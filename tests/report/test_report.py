@@ -48,7 +48,13 @@ def headings(page):
 @pytest.mark.parametrize("inputs", [1, 2])
 def test_a_classifiers_names_stay_text_and_nothing_is_fetched(tmp_path, inputs):
     page = report(tmp_path / "r.html", inputs, 3, HOSTILE, columns=HOSTILE[:inputs])
-    assert headings(page)[:4] == ["Loss", "Confusion matrix", "Learned function", "Float against quantised"]
+    assert headings(page)[:5] == [
+        "Loss",
+        "Share found",
+        "Confusion matrix",
+        "Learned function",
+        "Float against quantised",
+    ]
     assert "Accuracy 90.00% on 60 validation rows" in page.header.text
     assert page.h1.text == HOSTILE[0] and not page.select("b") and len(page.select("script")) == 1
     drawn = [text.text for text in page.select("svg text")]

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from midge.data import Recordings, Take
 from midge.data.windows import windows, with_own_labels
+from midge.graph import InputRange
 from midge.nn.augmentation import Augmenter, Variation
 from midge.nn.splitting import FOLDS, folds, split, training_rows
 
@@ -25,7 +26,8 @@ def numbered(lengths, window, takes_a_file=1):
 
 
 def drawn(data, rows, variation, random):
-    return Augmenter(data, rows, -np.inf, np.inf).draw(slice(None), variation, random)
+    anything = InputRange(*np.outer([-np.inf, np.inf], np.ones(len(data.columns))))
+    return Augmenter(data, rows, anything).draw(slice(None), variation, random)
 
 
 LENGTHS = st.lists(st.lists(st.integers(40, 900), min_size=1, max_size=7), min_size=2, max_size=3)

@@ -26,7 +26,11 @@ def add_commands(commands: Any) -> None:
     )
     add("--columns", metavar="A,B,...", help="the input columns; default: all that hold measurements")
     add("--task", choices=["classification", "regression"], help="default: judged by the target")
-    add("--group", metavar="COLUMN", help="rows that share its value stay on one side of validation")
+    add(
+        "--group",
+        metavar="COLUMN",
+        help="rows that share its value stay on one side of validation; for a folder, one person's name",
+    )
     add(
         "--missing",
         action="append",

@@ -179,15 +179,17 @@ def _read(
     model: Model, path: File, encoding: str | None, note: Callable[[str], None] | None, *, need_targets: bool
 ) -> Dataset:
     layout: dict[str, Any] = {
-        name: getattr(model, name) for name in ("columns", "window", "rate", "categories", "missing")
+        name: getattr(model, name)
+        for name in ("columns", "window", "rate", "categories", "missing", "full_scale")
     }
     layout |= {"size": prod(model.graph.input_shape), "encoding": encoding}
     if need_targets and model.threshold is not None:
-        data = read_labelled(path, target=model.targets, **layout)
+        data = read_labelled(path, target=model.targets, normal=model.normal, **layout)
     else:
         data = read_inputs(
             path, targets=model.targets, labels=model.labels, need_targets=need_targets, **layout
         )
+    data.check_units(model.units)
     _tell(note, data.notes)
     return replace(data, columns=())  # They are matched already, and perhaps spelt otherwise.
 
