@@ -1,6 +1,7 @@
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,8 +15,10 @@ from midge.graph import (
     Dense,
     Depthwise,
     Graph,
+    Grid,
     MaxPool,
     Node,
+    Op,
     Reshape,
     Softmax,
     Transpose,
@@ -88,7 +91,8 @@ def test_scores_never_change(seed, bits):
     pruned = prune(graph)
     integer.prove(pruned)
     x = np.vstack([x, 100 * x, np.full((1, 48), 100), np.full((1, 48), -100)])
-    assert (simulate(pruned, x).scores == simulate(graph, x).scores).all()
+    before, after = simulate(graph, x), simulate(pruned, x)
+    assert (after.scores == before.scores).all() and (after.clipped <= before.clipped).all()
     assert prune(pruned).shapes == pruned.shapes
 
 
@@ -114,3 +118,29 @@ def test_constant_and_unread_channels_go():
 
 def test_a_constant_stays_where_padding_would_show_it():
     assert widths_after(PADDED)[2:4] == [2, 2]
+
+
+@dataclass(frozen=True)
+class Distance(Op):
+    """An operator that `prune` has never heard of. It is 100 at both ends of its inputs' ranges."""
+
+    def forward(self, *inputs):
+        return abs(sum(inputs) // len(inputs) - 100)
+
+
+@pytest.mark.parametrize("sources", [(2,), (2, 3)])
+def test_nothing_is_assumed_of_an_unknown_operator(sources):
+    ones, grid = np.ones(2, int), Grid(1.0, 0, 200)
+    same = integer.Conv(
+        np.eye(2, dtype=int)[None, None], Window(), 0, integer.Rescale(0 * ones, 0 * ones, ones, 0, 0, 200)
+    )
+    nodes = (
+        Node(integer.Encode("B", 0 * ones, 0 * ones, 200 * ones, 0 * ones), (0,), grid),
+        Node(same, (1,), grid),
+        Node(same, (1,), grid),
+        Node(Distance(), sources, grid),
+        Node(same, (4,), grid),
+        Node(integer.Decode(ones, 0 * ones, 0 * ones), (5,)),
+    )
+    scores = simulate(prune(Graph((1, 1, 2), nodes)), np.array([[0, 100], [130, 200]])).scores
+    assert scores.tolist() == [[100, 0], [30, 100]]

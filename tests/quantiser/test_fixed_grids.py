@@ -93,3 +93,13 @@ def test_softmax_is_finer_than_the_file_asks():
     raw = np.random.default_rng(0).integers(-128, 128, (100, 5))
     result = simulate(quantise(graph, None, input_type="b", classifier=True), raw)
     assert abs(result.scores / 32768 - graph(raw * SOURCE.scale)).max() < 1e-4
+
+
+def test_what_a_fixed_grid_cannot_hold_saturates_however_steep_the_scaling():
+    """As when a column in thousands and one in thousandths are normalised after one int8 input."""
+    coarse, fine = g.Grid(12.0, 50, 255), g.Grid(0.035, 61, 255)
+    scaling = g.Node(g.Affine(np.array([378.0, 0.001]), np.array([0.7, 0])), (0,), fine)
+    graph = quantise(g.Graph((1, 1, 2), (scaling,), coarse), None, input_type="B", classifier=False)
+    result = simulate(graph, np.array([[49, 0], [50, 120], [51, 190]]))
+    assert np.rint(result.outputs / 0.035).tolist() == [[-61, -17], [20, 24], [194, 48]]
+    assert not result.clipped.any()

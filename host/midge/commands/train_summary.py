@@ -57,6 +57,12 @@ def after(
     )
     settings = f"rate {plan.rate:.2g}, batch {plan.batch_size}, weight decay {plan.weight_decay:.2g}"
     yield f"{ending} {done:,} epochs of {plan.optimiser.__name__} ({settings}); kept epoch {history.kept:,}"
+    if len(compressed := np.flatnonzero(trainer.input_range.compressed)):
+        by_column = len(model.columns) == len(trainer.input_range.low)
+        names = (
+            _listed([model.columns[index] for index in compressed]) if by_column else "inputs with long tails"
+        )
+        yield f"Reads {names} on a logarithmic scale; the board still takes raw units"
     if fine_tuned:
         yield "Fine-tuned with 8-bit rounding (quantisation-aware)"
     held = trainer.split.validation

@@ -5,12 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 
 _RARE = 0.1  # of the commonest class's rows
+_FOUND, _TOLERATED = 0.99, 0.015  # shares of a class's rows
 
 
 def rare_rows(y: np.ndarray) -> np.ndarray:
     """The rows of the classes that are too small to show in a mean."""
     counts = np.bincount(y)
     return np.flatnonzero(counts[y] <= _RARE * counts.max())
+
+
+def finds_them(found: np.ndarray) -> bool:
+    """Whether the share found of each class is as good as all of it."""
+    return bool(found.min() >= _FOUND)
+
+
+def spares_each(before: np.ndarray, after: np.ndarray) -> bool:
+    """Whether the share found of each class has hardly fallen."""
+    return bool((before - after).max() <= _TOLERATED)
 
 
 @dataclass(frozen=True)

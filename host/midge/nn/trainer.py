@@ -26,12 +26,13 @@ from midge.nn.recipes import Recipe, is_narrow, recipes
 from midge.nn.regularisers import Dropout
 from midge.nn.rounding import rounding
 from midge.nn.scaling import input_scaling, is_sparse, scaled
-from midge.nn.selection import Outcome, rare_rows
+from midge.nn.selection import Outcome, finds_them, rare_rows, spares_each
 from midge.nn.splitting import split
 
 _STARTS, _TRIAL_STEPS, _TRIAL_ROWS = 16, 100, 256
 _SNAPSHOTS = 40
 _CHECKPOINTS = 8  # of fine-tuning
+_RARE_WEIGHTS, _RARE_STEPS, _RARE_RATE = (2, 4, 10), 1500, 0.01
 _INPUT_STEPS = 2**12  # over a range: about what is left of it in the layers of a 16-bit model
 _CALIBRATION_ROWS, _SPREAD_ROWS = 5_000, 256
 
@@ -70,6 +71,8 @@ class Trainer:
         x = self._inputs(input_range(self.data.x))
         self.scaling = input_scaling(x, self.shape[2])
         self.input_range = self._shared(input_range)
+        if self.input_range is not input_range:  # "No reading" lands on its ends, which have moved.
+            x = self._inputs(self.input_range(self.data.x))
         self.training, self.validation = self._examples(x)
 
     def _shared(self, input_range: InputRange) -> InputRange:
@@ -121,6 +124,11 @@ class Trainer:
         return self.input_range.probes(self.data.x) if self.options.ranges or not self.data.labels else None
 
     def train(self, progress: bool = False, snapshots: bool = False) -> Run:
+        run = self._best_run(progress, snapshots)
+        self._favour_rare_classes(run)
+        return run
+
+    def _best_run(self, progress: bool, snapshots: bool) -> Run:
         """Train on each input scale by each recipe. A later run is kept only if it is clearly better."""
         (in_use, recipe), *others = product(self.input_ranges, self._recipes())
         best, best_range = self._run(recipe, progress, snapshots), in_use
@@ -166,9 +174,55 @@ class Trainer:
         epochs = int(np.ceil(length * run.history.kept))
         plan = replace(run.plan, epochs=epochs, rate=pace * run.plan.rate, patience=0)
         last = self._fitted(Run(run.network, plan), progress, snapshots=False)
+        self._favour_rare_classes(last)
         if before:  # No row is left to show that it has earned any more confidence.
             self.sharpness *= before / (spread(self._logits(last, known)) or before)
         return last
+
+    def _favour_rare_classes(self, run: Run) -> None:
+        """Where rows of a rare class are missed, try counting them for more: a mean loss hardly feels them."""
+        options, y = self.options, self.data.y
+        if not self.data.labels or self.data.recordings or options.class_weights or options.epochs:
+            return
+        assert y is not None
+        rows = np.union1d(self.training_rows, self.tuning_rows)
+        rare = rows[rare_rows(y[rows])]
+        if run.history.interrupted or not len(rare) or finds_them(self._found(run.network, rare)):
+            return
+        before, state = self._found(run.network, rows), run.network.state.copy()
+        epochs = -(-_RARE_STEPS * run.plan.batch_size // len(self.training))
+        plan = replace(run.plan, epochs=epochs, rate=_RARE_RATE, weight_decay=0, keeps_last=True)
+        try:
+            for weight in _RARE_WEIGHTS:
+                weights = np.where(np.isin(self.training_rows, rare), weight, 1).astype(np.float32)
+                examples = replace(self.training, weights=weights / weights.mean())
+                if fit(run.network, self.objective.loss, examples, None, plan, self.random).interrupted:
+                    raise KeyboardInterrupt
+                after = self._found(run.network, rows)
+                if not spares_each(before, after):
+                    break
+                if finds_them(after[y[rare]]):
+                    return
+        except KeyboardInterrupt:
+            run.history.interrupted = True
+        # They overlap the other classes, so favouring them would only trade misses for false alarms.
+        run.network.state[:] = state
+
+    def _found(self, network: Network, rows: np.ndarray) -> np.ndarray:
+        """The share of each class's rows, among `rows`, that it labels rightly. A class with none has 1."""
+        assert self.data.y is not None
+        y, classes = self.data.y[rows], len(self.data.labels)
+        missed = np.bincount(y, self._is_wrong(network, rows), classes)
+        return 1 - missed / np.bincount(y, minlength=classes).clip(1)
+
+    def _is_wrong(self, network: Network, rows: np.ndarray) -> np.ndarray:
+        assert self.data.y is not None
+        return every_class(self._layers_of(network)(self._as_read(rows))).argmax(1) != self.data.y[rows]
+
+    def _as_read(self, rows: np.ndarray) -> np.ndarray:
+        """Where input scales compete, what a device's rounding would lose of each counts against it."""
+        x = self.input_range(self.data.x[rows])
+        return self.input_range.rounded(x, _INPUT_STEPS) if len(self.input_ranges) > 1 else x
 
     def _use(self, rows: np.ndarray) -> None:
         self.training_rows, self.tuning_rows = rows, rows[:0]
@@ -252,25 +306,16 @@ class Trainer:
         return network
 
     def _outcome(self, network: Network) -> Outcome:
-        """Where input scales compete, what a device's rounding would lose of each counts against it."""
-        data, tuning = self.data, self.tuning_rows if len(self.tuning_rows) else self.training_rows
-        assert data.y is not None
-
-        def read(rows: np.ndarray) -> np.ndarray:
-            x = self.input_range(data.x[rows])
-            return self.input_range.rounded(x, _INPUT_STEPS) if len(self.input_ranges) > 1 else x
-
-        def is_wrong(rows: np.ndarray) -> np.ndarray:
-            assert data.y is not None
-            return every_class(self._layers_of(network)(read(rows))).argmax(1) != data.y[rows]
-
-        examples = Examples(scaled(self._inputs(read(tuning)), self.scaling), self.objective.targets[tuning])
-        weights = 1 if self.objective.weights is None else self.objective.weights[tuning]
+        rows = self.tuning_rows if len(self.tuning_rows) else self.training_rows
+        worth = self.split.tuning_worth if len(self.tuning_rows) else len(rows)
+        examples = Examples(
+            scaled(self._inputs(self._as_read(rows)), self.scaling), self.objective.targets[rows]
+        )
+        weights = 1 if self.objective.weights is None else self.objective.weights[rows]
         losses = each_loss(network, self.objective.loss, examples) * weights
-        worth = self.split.tuning_worth if len(self.tuning_rows) else len(tuning)
-        if not data.labels:
+        if not self.data.labels or self.data.y is None:
             return Outcome(worth, losses)
-        usable = np.union1d(self.training_rows, tuning)
-        rare = usable[rare_rows(data.y[usable])]
-        found = (~is_wrong(rare) / np.bincount(data.y[rare])[data.y[rare]]).sum() if len(rare) else 0
-        return Outcome(worth, losses, is_wrong(tuning).astype(int), round(found, 6))
+        known = np.union1d(self.training_rows, rows)
+        rare = known[rare_rows(self.data.y[known])]
+        found = self._found(network, rare).sum() if len(rare) else 0
+        return Outcome(worth, losses, self._is_wrong(network, rows).astype(int), found)

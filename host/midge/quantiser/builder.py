@@ -19,7 +19,7 @@ class Value:
     demand: Demand
     seen: Seen | None  # None without calibration data
     bits: int
-    slack: float = 0  # of the range, added at each end, where rounding would take a row past it
+    slack: float  # of the range: the least room at each end, since rounding may take a row past it
 
     @property
     def top(self) -> int:
@@ -63,10 +63,11 @@ class Value:
             centre = (seen.low + seen.high) / 2 if centred else 0
             # The fewer rows were seen, the further a new one may go. Spare bits buy more room still.
             headroom = (3 if centred else 1.5 if self.top > BYTE_TOP else 1.05) + 1.5 / np.sqrt(seen.rows)
-            least = np.minimum(centre + (seen.low - centre) * headroom, seen.least)
-            most = np.maximum(centre + (seen.high - centre) * headroom, seen.most)
-            slack = self.slack * (most - least if centred else max(most.max(), 0) - min(least.min(), 0))
-            low, high = (least - slack).clip(low, high), (most + slack).clip(low, high)
+            least, most = seen.least.clip(low, high), seen.most.clip(low, high)
+            slack = self.slack * (most - least if centred else most.max() - least.min())
+            least = np.minimum(centre + (seen.low - centre) * headroom, least - slack)
+            most = np.maximum(centre + (seen.high - centre) * headroom, most + slack)
+            low, high = least.clip(low, high), most.clip(low, high)
         require(np.isfinite(high - low).all(), "a layer has float values: supply calibration data")
         return low, high
 

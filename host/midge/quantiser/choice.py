@@ -17,8 +17,7 @@ from midge.quantiser.fold import fold_scaling
 from midge.quantiser.judging import classes_kept, judged_rows, values_kept
 from midge.simulator import simulate
 
-_SLACKS = (0, 0.01, 0.05, 0.25, 1)  # of each layer's range: tried in turn, until no row is flagged
-_FURTHER_ROOM = 0.02  # of a layer's range, beyond what made-up inputs reach
+_SLACKS = (0.03, 0.125, 0.5, 2)  # of each layer's range: tried in turn, until no row is flagged
 
 
 def quantise(
@@ -64,10 +63,10 @@ def quantise(
         graph, calibrate(graph, real_inputs(graph, x, input_type)), further, output_range
     )
     if graph.input_grid:
-        return _proved(convert(graph, calibration, input_type, classifier, bits or 8, slack=0))
+        return _proved(convert(graph, calibration, input_type, classifier, bits or 8, _SLACKS[0]))
 
     truth = _truth(y, calibration.outputs, classifier)
-    rows = calibration.extremes if bits else _rows_to_judge(graph, calibration, truth, classifier)
+    rows = _rows_to_judge(graph, calibration, truth, classifier)
     # Only what the layers flag counts here: "no reading" is clipped, as it should be.
     inputs = graph.input_range.clip(x[rows]) if graph.input_range else x[rows]
     kept = classes_kept if classifier else values_kept
@@ -108,8 +107,7 @@ def _with_room(
     seen = list(calibration.seen)
     if further is not None:
         for index, reached in enumerate(calibrate(graph, further).seen):
-            room = _FURTHER_ROOM * (reached.high - reached.low)
-            seen[index] = seen[index].including(reached.low - room, reached.high + room)
+            seen[index] = seen[index].including(reached.low, reached.high)
     if output_range is not None:
         seen[-1] = seen[-1].including(*output_range)
     return replace(calibration, seen=seen)

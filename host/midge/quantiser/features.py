@@ -53,7 +53,7 @@ def _statistics(op: features.Statistics, builder: Builder, result: Value, x: Ope
 
     (low, high), top = _seen(result), _top(result)
     # Rounding the samples moves even a constant statistic by up to a step.
-    margin = np.maximum((high - low) * _HEADROOM, 2 * tensor.scale.repeat(len(op.kinds)))
+    margin = np.maximum((high - low) * max(_HEADROOM, result.slack), 2 * tensor.scale.repeat(len(op.kinds)))
     low = np.maximum(low - margin, origin)
     step = np.maximum((high + margin - low) / top, unit)
     stored = Tensor(step, low, 0, top, 0, top, flags_low=bool((low > origin).any()), flags_high=True)
@@ -67,7 +67,9 @@ def _centre(op: features.Centre, builder: Builder, result: Value, x: Operand) ->
     (low, high), unit = _seen(result), tensor.scale / 2**EIGHTHS
     grid: Grid = covering(-1, 1, _top(result))
     # Each channel has its own step, and all share a zero, so that a padded layer can follow.
-    size = np.maximum(np.maximum(-low, high) * (1 + 2 * _HEADROOM) * grid.scale, abs(unit)).clip(1e-150)
+    size = np.maximum(
+        np.maximum(-low, high) * (1 + 2 * max(_HEADROOM, result.slack)) * grid.scale, abs(unit)
+    ).clip(1e-150)
     step = np.copysign(size, unit)
     stored = Tensor(
         step, -grid.zero * step, grid.zero, grid.top, 0, grid.top, flags_low=True, flags_high=True
@@ -79,8 +81,7 @@ def _centre(op: features.Centre, builder: Builder, result: Value, x: Operand) ->
 def _seen(value: Value) -> tuple[np.ndarray, np.ndarray]:
     require(value.seen, "features need calibration data")
     assert value.seen
-    slack = value.slack * np.maximum(value.seen.most - value.seen.least, 0)
-    return value.seen.least - slack, value.seen.most + slack
+    return value.seen.least, value.seen.most
 
 
 def _top(value: Value) -> int:
