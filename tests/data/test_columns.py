@@ -141,3 +141,11 @@ def test_a_last_column_of_times_is_not_the_target(save_columns):
 
 def test_the_counter_and_the_text_of_a_recording_are_no_channels(save_columns):
     assert read_training(save_columns(frame=ROWS, mode=MODES, a=A, y=SORTED), window=8).columns == ("a",)
+
+
+def test_a_model_refuses_another_unit(save_columns):
+    model = midge.train(save_columns(mass=[f"{a} kg" for a in A], y=B), hidden=[], epochs=1).model
+    typed, bare = (midge.predict(model, save_columns(mass=[cell] * 2)).outputs for cell in ("0.2 kg", 0.2))
+    assert np.array_equal(typed, bare)
+    with pytest.raises(MidgeError, match="'mass' is in 'g', but the model was trained on 'kg'"):
+        midge.predict(model, save_columns(mass=["200 g"] * 2))
