@@ -50,7 +50,8 @@ class Relearner:
         self._saved = zeros("i", size), zeros("i", size), zeros("i", normal.entries)
         scratch = zeros("i", size), zeros("i", normal.entries), zeros("i", size), zeros("i", HIGHEST + 1)
         arrays = (b"\1" if outputs else b"\0", scores, self._features, self._progress) + self._saved + scratch
-        self._assess = normal.bind(normal.assess, (), (outputs,), arrays, _nothing, _refuse, outputs)
+        drifts = array("i", normal.drifts), array("i", normal.channels)
+        self._assess = normal.bind(normal.assess, (), (outputs,), arrays + drifts, _nothing, _refuse, outputs)
         self.false_alarms, self.relearned = normal.false_alarms, False
 
     @property

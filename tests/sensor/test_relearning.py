@@ -1,8 +1,10 @@
 """A trainable detector on real MicroPython, and its kernel against NumPy."""
 
 import ast
+import re
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +15,7 @@ from learning import HELPERS, _Watched, heap_free
 from machines import WINDOW, detector, shaking, turned
 from midge.cli import main
 from midge.exporter import build_trainable
-from midge.model.features import wide_features
+from midge.model.features import drifts, wide_features
 from rig import DeviceError, armhf, measure, rp2040, unix
 from umidge.kernels import normal
 
@@ -27,7 +29,8 @@ FAULTS = np.concatenate(
         turned(shaking(8, seed=5, **OTHER), 30, (0, 1, 0)),
     ]
 )
-TRIED = np.concatenate([shaking(40, seed=2, **OTHER), FAULTS])
+NORMAL = shaking(40, seed=2, **OTHER)
+TRIED = np.concatenate([NORMAL[:20], turned(NORMAL[20:], 3, (0, 1, 0)), FAULTS])
 SETUP = f"{HELPERS}\nimport m\nmodel = m.load()\n"
 
 
@@ -46,20 +49,25 @@ def run(machine, architecture, script, **files):
     return machine.run(SETUP + script, files, timeout=300).splitlines()
 
 
-def oracle(gathered, x):
+def oracle(gathered, x, moves, channels):
     """Squared Mahalanobis distances over the number of features, in doubles."""
     count, size = gathered.shape
     mean = np.floor(gathered.mean(0) + 0.5)
     moments = (gathered - mean).T @ (gathered - mean) / count
     covariance = moments * count / (count + size) * (size <= normal.MOST_CORRELATED)
     np.fill_diagonal(covariance, moments.diagonal() + normal.LEAST_VARIANCE)
+    if size <= normal.MOST_CORRELATED:
+        covariance += np.outer(moves, moves) * np.equal.outer(channels, channels)
+    else:
+        covariance += np.diag(np.square(moves))
     return np.mean((x - mean) * np.linalg.solve(covariance, (x - mean).T).T, 1)
 
 
-def kernel_scores(gathered, x):
+def kernel_scores(gathered, x, moves, channels):
     """By the kernel as it stands, with every number checked to be a small int."""
     count, size = gathered.shape
     arrays = {name: _Watched([7] * (size * size + 99)) for name in normal.ARRAYS}
+    arrays["drifts"], arrays["channels"] = _Watched(moves), _Watched(channels)
     arrays["progress"] = _Watched([count, count, 1, count, 0, 0])
     state, scores = SimpleNamespace(size=size, correlated=size <= normal.MOST_CORRELATED, **arrays), [0]
     for row in gathered.tolist():
@@ -76,7 +84,8 @@ def test_the_kernel_agrees_with_numpy(size):
     x = mixed / mixed.std(0) * 4 ** random.uniform(1, 6, size) + random.uniform(12_000, 20_000, size)
     x[:, 2:3] = 9
     x = x.clip(0, 32767).astype(int)
-    assert list(kernel_scores(x[:60], x[60:])) == pytest.approx(oracle(x[:60], x[60:]), rel=0.03, abs=0.05)
+    given = x[:60], x[60:], random.integers(-50, 50, size).tolist(), random.integers(3, size=size).tolist()
+    assert list(kernel_scores(*given)) == pytest.approx(oracle(*given), rel=0.03, abs=0.05)
 
 
 @pytest.mark.parametrize("count", [32, normal.MOST_GATHERED])
@@ -85,7 +94,8 @@ def test_no_number_of_the_kernel_overflows(count, high):
     ends = np.random.default_rng(0).random(count) < high
     ends[0] = False
     x = 32767 * np.column_stack([ends, ~ends])
-    usual, _, strange, _ = kernel_scores(x, 32767 * np.array([[1, 0], [0, 1], [1, 1], [0, 0]]))
+    corners = 32767 * np.array([[1, 0], [0, 1], [1, 1], [0, 0]])
+    usual, _, strange, _ = kernel_scores(x, corners, [normal.MOST_DRIFT, -normal.MOST_DRIFT], [0, 0])
     assert usual < 1 and strange > 10
 
 
@@ -118,9 +128,12 @@ print(each("tried", model.classify))
     flags, scores = np.transpose(after)
     assert flags[:40].sum() <= 2 and flags[40:].all()
 
-    learned, tried = (wide_features(pump()).run(x).scores for x in (LEARNED, TRIED[:40]))
-    assert scores[:40] / 1024 == pytest.approx(oracle(learned[:41], tried), rel=0.03)
-    assert threshold == pytest.approx(oracle(learned[:41], learned[41:]).max(), rel=0.03)
+    moves, channels = drifts(body := wide_features(pump()))
+    learned, tried = (body.run(x).scores for x in (LEARNED, TRIED[:40]))
+    assert scores[:40] / 1024 == pytest.approx(oracle(learned[:41], tried, moves // 2, channels), rel=0.03)
+    assert threshold == pytest.approx(
+        oracle(learned[:41], learned[41:], moves // 2, channels).max(), rel=0.03
+    )
 
 
 @pytest.mark.parametrize("architecture", [None, "armv6m"])
@@ -310,3 +323,21 @@ def test_deploy_and_its_refusals(tmp_path):
         build_trainable(pump(), None, spare_classes=1)
     with pytest.raises(midge.MidgeError, match="train --anomaly"):
         build_trainable(replace(pump(), floats=None), None)
+
+
+def test_the_manual_s_program_learns_once_and_then_watches():
+    page = (Path(__file__).parents[2] / "docs" / "sensors.md").read_text("utf-8")
+    program = re.search(r"```python\n(import pump.*?)```", page, re.DOTALL)[1]
+    script = f"""{HELPERS}
+for path in "first", "second":
+    samples = iter(rows(path, 1))
+    read_sensor = lambda: next(samples)
+    try:
+        exec({program!r})
+    except StopIteration:
+        print(stream.learning, stream.label)
+"""
+    x, other = (shaking(450, (1,), noise, seed=1)[:, :8] for noise in (0.01, 0.05))
+    files = {"pump.mpy": build_trainable(detector(x), None, "pump").mpy, "first": other.tobytes()}
+    lines = unix.run(script, {**files, "second": (3 * other[:1] - 2).tobytes()}).splitlines()
+    assert len(lines) < 12 and lines[-3] == "0 None" and lines[-1] == "0 anomaly"

@@ -19,6 +19,8 @@ SCORE_BITS = 2 * DISTANCE_BITS
 FARTHEST = 16 << DISTANCE_BITS
 LEAST_VARIANCE = 4  # so that a feature which never changed may still be rounded another way
 DEVIATION_LIMIT = 1 << 14  # each feature is shifted up until its deviation is over half of this
+MOST_DRIFT = DEVIATION_LIMIT >> 1
+ENTRY_LIMIT = 5 * DEVIATION_LIMIT >> 2  # room for a deviation and its drift
 HALF_BITS = 15  # a sum of products is held as high << HALF_BITS, plus low
 HALF_MASK = (1 << HALF_BITS) - 1
 
@@ -31,7 +33,18 @@ STEPPING = 4  # set during a step, so that it stays set after Ctrl-C
 THRESHOLD = 5
 PROGRESS = 6
 
-ARRAYS = ("progress", "means", "shifts", "factor", "totals", "lows", "distances", "highest")
+ARRAYS = (
+    "progress",
+    "means",
+    "shifts",
+    "factor",
+    "totals",
+    "lows",
+    "distances",
+    "highest",
+    "drifts",
+    "channels",
+)
 
 
 class State:
@@ -45,6 +58,8 @@ class State:
     lows: Ints
     distances: Ints
     highest: Ints  # in falling order
+    drifts: Ints  # how far a remount usually moves each feature, which adds to the covariance
+    channels: Ints  # the features of one channel drift together
 
 
 def assess(outputs: Ints, wants_floats: Ints, scores: Ints, x: Ints, state: State) -> int:
@@ -123,20 +138,23 @@ def factorise(count: int, state: State) -> None:
     for row in range(state.size):
         first = first_column(row, state)
         diagonal = start + row - first
-        variance = state.factor[diagonal] + LEAST_VARIANCE
+        variance = state.factor[diagonal] + LEAST_VARIANCE + state.drifts[row] * state.drifts[row]
         shift = 0
         while variance < DEVIATION_LIMIT * DEVIATION_LIMIT >> 2:
             variance <<= 2
             shift += 1
         state.shifts[row] = shift
-        least = variance >> 9  # of what the features before it leave unexplained
+        least = variance >> 12  # of what the features before it leave unexplained
         above = 0
         for column in range(first, row):
-            rest = state.factor[start + column] << shift + state.shifts[column]
+            both = shift + state.shifts[column]
+            rest = state.factor[start + column] << both
             rest -= divide(rest, count + state.size) * state.size
+            if state.channels[row] == state.channels[column]:
+                rest += state.drifts[row] * state.drifts[column] << both
             for inner in range(column):
                 rest = clamp(rest - state.factor[start + inner] * state.factor[above + inner], 1 << 29)
-            entry = clamp(nearest(rest, state.factor[above + column]), DEVIATION_LIMIT)
+            entry = clamp(nearest(rest, state.factor[above + column]), ENTRY_LIMIT)
             state.factor[start + column] = entry
             variance = max(variance - entry * entry, least)
             above += column + 1

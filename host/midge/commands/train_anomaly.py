@@ -94,6 +94,7 @@ def train_anomaly(
         bits=16,
         normal=tuple(labels),
         false_alarms=false_alarms,
+        drift=detector.drift,
         **data.description,
     )
     margin = _rounding(model, detector, data)

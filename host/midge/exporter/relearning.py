@@ -12,7 +12,7 @@ from midge.exporter.module import Module, build_module
 from midge.exporter.source import PROGRAM, arrays_source, module_source, stream_programs, whole_ring_source
 from midge.model import Model
 from midge.model.codec import pack
-from midge.model.features import wide_features
+from midge.model.features import drifts, wide_features
 from midge.planner import plan
 from midge.planner.program import ITEM_BYTES, Buffer, Call, Program, View
 from midge.planner.stream import Streaming, plan_stream
@@ -33,6 +33,9 @@ def build_relearning(model: Model, architecture: str | None, name: str = "model"
     entries = size * (size + 1) // 2 if correlated else size
     (trained, streaming), (read, reading) = _planned(model, native), _planned(body, native)
     programs = {PROGRAM: trained, "_read": read, "_assess": _assess(size, correlated)}
+    moves, channels = drifts(body)
+    # A board allows the drift in every direction, even along gravity, so more would hide a fall.
+    moves = (moves // 2).clip(-normal.MOST_DRIFT, normal.MOST_DRIFT)
     source = f"""
 {module_source(model, trained, native, streaming, makers=("_Detector", "_Stream"))}
 from umidge.detector import Detector
@@ -40,6 +43,8 @@ from umidge.detector import Detector
 class _Normal:
     bind, read, assess = {"bind_native" if native else "bind_bytecode"}, _read, _assess
     size, entries, body, false_alarms = {size}, {entries}, {_checksum(body)}, {float(model.false_alarms)}
+    drifts = {moves.astype("<i4").tobytes()!r}
+    channels = {channels.astype("<i4").tobytes()!r}
 
     def arrays(in_ram=None):
         return {arrays_source(read, native, reading)}
@@ -67,7 +72,7 @@ class _Stream(DetectorStream):
     # Machine code reads the input and its tables where they lie, and bytecode copies them.
     made = [buffer for buffer in read.buffers[native:] if buffer.data is None or not native]
     arrays = sum(buffer.size * ITEM_BYTES.get(buffer.typecode, 4) for buffer in made)
-    arrays += 4 * (2 * entries + 4 * size + normal.HIGHEST) + OWN_BYTES
+    arrays += 4 * (2 * entries + 6 * size + normal.HIGHEST) + OWN_BYTES
     extra = len(linked.mpy) - len(fixed.mpy) + arrays
     return replace(
         fixed,

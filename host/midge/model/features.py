@@ -9,6 +9,7 @@ from midge.errors import require
 from midge.graph import Activation, Affine, Graph, InputRange, Node
 from midge.model.make import make_model
 from midge.model.model import Model
+from midge.nn.scaling import saturated
 from midge.quantiser.tensor import WIDE_TOP
 
 # Each input's range grows by a factor between these: by enough to hold its level reversed, where that can be.
@@ -33,6 +34,17 @@ def wide_features(model: Model) -> Model:
     return replace(
         model, graph=replace(graph, nodes=(*graph.nodes[:-1], stored)), floats=None, threshold=None
     )
+
+
+def drifts(features: Model) -> tuple[np.ndarray, np.ndarray]:
+    """How far the drift of a channel's level moves each of the wide features, and which channel that is."""
+    (_, length, channels), usual = features.graph.input_shape, _encoded_range(features)
+    moves = np.vstack([np.zeros(channels), np.diag(features.drift) if features.drift else np.zeros(channels)])
+    x = np.repeat(((usual.low + usual.high) / 2 + moves)[:, None], length, 1)
+    scores = features.run(saturated(x, np.dtype(integer.INPUT_TYPES[features.input_type]))).scores
+    moved = scores[1:] - scores[0]
+    channel = abs(moved).argmax(0)
+    return moved[channel, np.arange(len(channel))], channel
 
 
 def _front(model: Model) -> Graph:

@@ -32,6 +32,7 @@ class Model:
     threshold: float | None = None  # an anomaly detector's one output is anomalous above this
     normal: tuple[str, ...] = ()  # the labels that an anomaly detector was trained on
     false_alarms: float = 0.01  # the share of normal inputs that its threshold was set for
+    drift: tuple[float, ...] = ()  # a detector's: how far a remount usually moves each channel's level
     categories: tuple[Category, ...] = ()  # the columns of text among its inputs
     units: tuple[str, ...] = ()  # typed in the cells of its columns and then its targets
     missing: Missing = None  # the numbers that stand for no reading in its data
@@ -82,10 +83,11 @@ class Model:
         require(self.rate is None or 0 < self.rate < inf, "the sample rate is invalid")
         require(self.trigger is None or 0 < self.trigger < inf, "the trigger is invalid")
         require(0 < self.false_alarms < 1, "the share of false alarms is invalid")
+        drifts = len(self.drift) in (0, self.graph.input_shape[2]) and all(0 <= d < inf for d in self.drift)
+        require(drifts, "the drift is invalid")
         require(self.full_scale is None or 1 <= self.full_scale <= 2**31, "the full scale is invalid")
         detects = outputs == 1 and not self.labels
         require(self.threshold is None or detects and abs(self.threshold) < inf, "the threshold is invalid")
-        require(0 < self.false_alarms < 1, "the share of false alarms is invalid")
         if self.samples is not None:
             shape = self.samples.shape
             require(len(shape) > 1 and shape[0] and prod(shape[1:]) == inputs, "the samples are misshapen")

@@ -33,6 +33,7 @@ class Detector:
     graph: Graph  # from raw inputs to the score
     clusters: int
     axes: list[list[int]]  # the channels of each sensor that may be remounted
+    drift: tuple[float, ...]  # how far that usually moves each channel's level, whichever way it points
     calibration: np.ndarray  # inputs, normal and not, that the device must read without clipping
     unseen_scores: np.ndarray  # of each row, by a mixture that was fitted without its recording
     fold: np.ndarray  # of each row
@@ -100,6 +101,7 @@ def train_detector(data: Dataset, features: Features, seed: int) -> Detector:
         replace(extended(front, scaling, *mixture.ops()), input_range=accepted),
         len(mixture.means),
         axes,
+        _drift(borne.mean(1) - series[rows].mean(1), axes),
         np.concatenate([raw[rows], anomalies]),
         scores - mixture.offsets.min(),
         fold,
@@ -124,6 +126,13 @@ def _input_range(data: Dataset, axes: list[list[int]]) -> InputRange:
         if is_long.any()
         else linear
     )
+
+
+def _drift(moves: np.ndarray, axes: list[list[int]]) -> tuple[float, ...]:
+    drift = np.zeros(moves.shape[1])
+    for sensor in axes:  # A turn moves the level in every direction but its own.
+        drift[sensor] = np.sqrt(np.square(moves[:, sensor]).sum(1).mean() / (len(sensor) - 1))
+    return tuple(drift.tolist()) if axes else ()
 
 
 def _scaling(values: np.ndarray, changes: np.ndarray) -> Affine:
