@@ -63,7 +63,14 @@ def choose_separator(lines: Iterable[str]) -> str:
             break
     scores = {separator: _score(sample, separator) for separator in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
-    return " " if not scores[best][0] and _score(sample, " ") > max(scores[best], (0, len(sample))) else best
+    if scores[best][0] or _is_one_column_with_units(sample):
+        return best
+    return " " if _score(sample, " ") > max(scores[best], (0, len(sample))) else best
+
+
+def _is_one_column_with_units(lines: list[str]) -> bool:
+    """One name above cells such as "200 g"."""
+    return len(lines) > 1 and " " not in lines[0] and kind_of(lines[1]) == kind_of(lines[-1]) == MEASURE
 
 
 def _score(lines: list[str], separator: str) -> tuple[int, int]:
