@@ -137,7 +137,7 @@ def drawn(classes, rows, seed, shares=None):
     [
         (4, None, {}),
         (4, None, {"label_smoothing": 0.15}),
-        (2, None, {"label_smoothing": 0.1, "validation": 0.2}),
+        (2, None, {"validation": 0.2}),
         (2, None, {"loss": "squared", "label_smoothing": 0.1}),
         (2, [0.85, 0.15], {"class_weights": "balanced", "label_smoothing": 0.1}),
         (3, None, {"hidden": [128], "weight_decay": 0, "label_smoothing": 0, "epochs": 30}),

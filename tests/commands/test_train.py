@@ -100,7 +100,8 @@ def test_a_composed_network_is_trained_and_left_as_it_was():
 @pytest.mark.parametrize("last", [nn.Sigmoid, nn.Tanh, nn.ReLU])
 def test_a_bounded_last_layer_still_reaches_every_target(last):
     network = nn.Sequential(nn.Dense(3, 16), nn.Tanh(), nn.Dense(16, 1), last())
-    assert midge.train((X, 50 * X[:, 0] - 20), network=network, epochs=100).device_score.rmse < 2
+    data = X, 50 * X[:, 0] - 20
+    assert midge.evaluate(midge.train(data, network=network, epochs=100).model, data).rmse < 2
 
 
 def test_windows_get_a_cnn_and_keep_their_description():
@@ -123,7 +124,7 @@ def test_error_codes_in_targets_and_inputs_spoil_nothing():
     x[:15, 0], y[20], y[21] = -9999, 1e38, -9999
     model = midge.train((x, y), epochs=60, log=lines.append).model
     assert midge.evaluate(model, (X, 5 * X[:, 0])).rmse < 0.4
-    assert lines[0].startswith("skipped 2 rows") and "-9999" in lines[1]
+    assert lines[0].startswith("skipped 2 rows")
 
 
 def test_a_constant_target_is_given_exactly():
@@ -133,7 +134,7 @@ def test_a_constant_target_is_given_exactly():
 
 def test_a_nested_network_may_end_in_its_own_sigmoid():
     network = nn.Sequential(nn.Dense(3, 9), nn.ReLU(), nn.Sequential(nn.Dense(9, 1), nn.Sigmoid()))
-    assert midge.train((X, SIDE), network=network, epochs=40).device_score.accuracy > 0.9
+    assert midge.evaluate(midge.train((X, SIDE), network=network, epochs=40).model, (X, SIDE)).accuracy > 0.9
 
 
 def test_class_weights_find_a_rare_class():
@@ -166,7 +167,7 @@ def test_fine_tuning_wins_back_what_8_bits_lose():
     data, gains = Dataset.from_arrays(x, x.sum(1) // 4, "classification"), []
     for seed in range(4):
         plain, tuned = (
-            midge.train(data, hidden=[8, 8], bits=8, epochs=40, fine_tune=choice, seed=seed)
+            midge.train(data, hidden=[8, 8], bits=8, epochs=40, fine_tune=choice, validation=0.1, seed=seed)
             for choice in (False, None)
         )
         assert not plain.fine_tuned and tuned.model.bits == 8

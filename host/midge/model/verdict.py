@@ -27,7 +27,7 @@ def is_no_better_than_a_constant(score: Score) -> bool:
     if score.accuracy is None:
         return bool(np.all(np.array(score.rmse_by_target) >= 0.99 * np.array(score.constant_by_target)))
     shares = [right / rows for right, rows in score.found if rows]
-    return len(shares) > 1 and score.accuracy <= (score.constant or 0) and sum(shares) < 1.1
+    return len(shares) > 1 and score.accuracy <= (score.constant or 0) and sum(shares) < 1.2
 
 
 def doubts(model: Model, score: Score, worth: float) -> list[str]:

@@ -58,8 +58,9 @@ def split(data: Dataset, share: float | None, random: np.random.Generator) -> Sp
     rest, tuning = without(rows, validation), validation
     if len(validation) and not data.recordings:
         # Not from an end: a model that cannot extrapolate would be stopped before it had learnt the rest.
-        tuning = _whole_subjects(data, rest, SHARE, random) if _has_subjects(data) else rest[:0]
-        tuning = tuning if len(tuning) else held_out(rest, SHARE, _SORTED_TUNING if is_sorted else _TUNING)
+        share = SHARE / (1 - min(share, LARGEST_SHARE))  # of the rest
+        tuning = _whole_subjects(data, rest, share, random) if _has_subjects(data) else rest[:0]
+        tuning = tuning if len(tuning) else held_out(rest, share, _SORTED_TUNING if is_sorted else _TUNING)
         rest = without(rest, tuning)
     different = len(np.unique(sources[tuning]))
     worth = min(different, max(different * row_worth, _TUNING * max(len(data.labels), 1)))

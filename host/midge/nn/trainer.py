@@ -169,7 +169,7 @@ class Trainer:
         before = spread(self._logits(run, known)) if self.data.labels else 0
         new = min(len(rows) / len(self.training_rows) - 1, 1)
         # Recordings are drawn afresh for each epoch, so they can bear more.
-        length, pace = (0.5, 1) if self.data.recordings else (new, new)
+        length, pace = (0.5, 1) if self.data.recordings else (new, min(2 * new, 1))
         self._use(rows)
         epochs = int(np.ceil(length * run.history.kept))
         plan = replace(run.plan, epochs=epochs, rate=pace * run.plan.rate, patience=0)
