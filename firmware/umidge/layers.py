@@ -6,7 +6,7 @@ from umidge.binding import zeros
 from umidge.kernels.activations import SAMPLES
 from umidge.kernels.fixed import ONE, VALUE_BITS, WEIGHT_BITS, WEIGHT_LIMIT, WEIGHT_ZERO, WIDEST, clamp
 from umidge.kernels.shuffle import KEYS, MULTIPLIER, RANDOM, ROUNDS, advance
-from umidge.kernels.state import ACTIVATIONS, FIRST, HEADROOM, LAST, RECORD, ROWS, WEIGHTS, State
+from umidge.kernels.state import ACTIVATIONS, FIRST, HEADROOM, LAST, RECORD, ROWS, VERDICT, WEIGHTS, State
 
 DECAY = 4034748382  # exp(-1 / 16) * 2**32
 
@@ -33,6 +33,8 @@ class Arrays(State):
         self.layers = layers
         self.plan = zeros("i", FIRST)
         self.plan[LAST] = FIRST + RECORD * (len(layers) - 1)
+        self.plan[VERDICT] = -1
+        self.landmarks = array("h")
         source = weights = widest = 0
         for layer in layers:
             # A layer's inputs are followed by the bias's, or by the rest of the block that made them.

@@ -4,9 +4,25 @@ from array import array
 from math import frexp
 
 from umidge.binding import BytecodeInlet, Inlet, admit_pair, zeros
-from umidge.kernels.fixed import ONE, RANGE, RATE_BITS, WEIGHT_BITS
+from umidge.kernels.divergence import DIVERGED, OVERSHOOT
+from umidge.kernels.fixed import ONE, RANGE, RATE_BITS, VALUE_LIMIT, WEIGHT_BITS
 from umidge.kernels.shuffle import COUNT, MOST_EXAMPLES, POSITION
-from umidge.kernels.state import ARRAYS, CROSS_ENTROPY, MOMENTUM, RATE, RATE_EXPONENT, REFUSED
+from umidge.kernels.state import (
+    ARRAYS,
+    CROSS_ENTROPY,
+    FIRST,
+    HIGHEST,
+    LOWEST,
+    MOMENTUM,
+    OUTPUTS,
+    RATE,
+    RATE_EXPONENT,
+    RECORD,
+    REFUSED,
+    RESULT,
+    STRAIN,
+    VERDICT,
+)
 from umidge.layers import Arrays, Dense
 from umidge.saving import load_weights, save_weights
 
@@ -15,6 +31,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 EPOCHS_A_RUN = 512  # so that the count of steps stays a small int
+TARGETS = {"sigmoid": (0, ONE), "softmax": (0, ONE), "tanh": (-ONE, ONE)}  # all that these can give
 
 
 class TargetInlet(BytecodeInlet):
@@ -53,6 +70,16 @@ class Learner:
     engine: tuple  # a subclass's `bind`, and its programs: learn, answer and draw
     labels: tuple = ()
     _body_checksum = 0  # of the fixed layers that feed it, if there are any
+    _divergence_remedy = (
+        "build it again with a lower rate, and give input_range and output_range for numbers far from -1..1"
+    )
+    _range_remedy = "see %s_range"
+
+    def _keep(self, value: object) -> None:
+        raise AttributeError("cannot be replaced: store in it")
+
+    input: "Any" = property(None, _keep)  # as in `Model`
+    scores: "Any" = input
 
     def __init__(
         self,
@@ -78,17 +105,23 @@ class Learner:
         self.layers = layers
         self.arrays = arrays = Arrays(layers, momentum > 0)
         arrays.plan[CROSS_ENTROPY], arrays.plan[MOMENTUM] = entropic, int(_single(momentum) * ONE)
+        arrays.plan[LOWEST], arrays.plan[HIGHEST] = TARGETS.get(ending, (-VALUE_LIMIT, VALUE_LIMIT))
         arrays.scale(0, inputs, input_range, "input_range")
         arrays.scale(inputs, outputs, output_range, "output_range")
         self.rate = rate
+        self._initialise(seed)
         self._bind(inputs, outputs)
-        arrays.randomise(seed)
+
+    def _initialise(self, seed: int) -> None:
+        self.arrays.randomise(seed)
 
     def _bind(self, inputs: int, outputs: int) -> None:
         bind, learn, answer, draw = self.engine
         x, y = BytecodeInlet("f", inputs), TargetInlet(outputs)
         arrays, refuse = tuple(getattr(self.arrays, name) for name in ARRAYS), self._refuse
-        self.input, self.scores, self._targets = x.values, self.arrays.scores, y
+        object.__setattr__(self, "input", x.values)
+        object.__setattr__(self, "scores", self.arrays.scores)
+        self._targets = y
         self.loss, self._outputs = zeros("f", 1), zeros("f", outputs)
         admit = admit_pair((x, y))
         self.step = bind(learn, (x, y), (self.loss,), (b"\0",) + arrays, admit, refuse, self.loss)
@@ -116,6 +149,23 @@ class Learner:
         """An output is its score times its scale."""
         scaling, first = self.arrays.scaling, 2 * self.layers[0].inputs
         return array("f", [2.0 ** -scaling[place] for place in range(first, len(scaling), 2)])
+
+    @property
+    def clipped(self) -> bool:
+        """Whether an output of the last call, or a value inside the network, was held at its limit."""
+        return self._saturated()
+
+    def _saturated(self) -> bool:
+        record = FIRST
+        while record < len(self.arrays.plan):
+            index = self.arrays.plan[record + RESULT]
+            end = index + self.arrays.plan[record + OUTPUTS]
+            while index < end:
+                if abs(self.arrays.values[index]) == VALUE_LIMIT:
+                    return True
+                index += 1
+            record += RECORD
+        return False
 
     def fit(self, xs: list, ys: list, epochs: int = 1) -> None:
         """Learn from every example `epochs` times, in a new order each time."""
@@ -154,24 +204,37 @@ class Learner:
 
     def save(self, path: str) -> None:
         """A loss of power leaves the old file or the new one."""
+        if self.arrays.plan[STRAIN] >= OVERSHOOT:
+            raise ValueError(
+                "%s was not saved, as learning has diverged: %s" % (path, self._divergence_remedy)
+            )
         save_weights(path, self.arrays, self._body_checksum, self.labels)
 
     def load(self, path: str) -> None:
         """Nothing changes unless the file is whole, and was saved by a network of this shape."""
         self.labels = load_weights(path, self.arrays, self._body_checksum)
+        self.arrays.plan[STRAIN], self.arrays.plan[VERDICT] = 0, -1
 
     def _refuse(self) -> None:
         place, inputs, scaling = self.arrays.plan[REFUSED], self.layers[0].inputs, self.arrays.scaling
-        if place >= inputs and self.arrays.plan[CROSS_ENTROPY]:
-            raise ValueError("target %d is not a probability" % (place - inputs))
+        if place == DIVERGED:
+            raise ValueError(
+                "learning has diverged at a rate of %g: %s" % (self.rate, self._divergence_remedy)
+            )
+        ending = self.layers[-1].activation
+        if place >= inputs and ending in TARGETS:
+            wanted = "between -1 and 1" if ending == "tanh" else "a probability"
+            raise ValueError(
+                "target %d is not %s, which is all that %s gives" % (place - inputs, wanted, ending)
+            )
         unit = 2.0 ** -scaling[2 * place]
         middle, reach = scaling[2 * place + 1] * unit, RANGE * ONE * unit
         name, index, option = (
             ("input", place, "input") if place < inputs else ("target", place - inputs, "output")
         )
         raise ValueError(
-            "%s %d is not a number between %g and %g: see %s_range"
-            % (name, index, middle - reach, middle + reach, option)
+            "%s %d is not a number between %g and %g: %s"
+            % (name, index, middle - reach, middle + reach, self._range_remedy.replace("%s", option))
         )
 
 

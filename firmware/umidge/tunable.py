@@ -3,7 +3,8 @@
 from array import array
 
 from umidge.kernels.fixed import FINE_BITS
-from umidge.kernels.state import FIRST, OUTPUTS
+from umidge.kernels.state import ADDED, FIRST, OUTPUTS, REHEARSES
+from umidge.landmarks import guess_unsaved, lay_out
 from umidge.layers import Dense
 from umidge.learner import Learner
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 class Tunable(Learner):
     """One layer that learns, fed by a `body` that does not. Inputs are the body's: raw, and of its type."""
 
+    _divergence_remedy = "load the model or its saved weights again, and lower its rate"
+    _range_remedy = "train the model with a wider --range"
+
     def __init__(
         self,
         body: "Any",
@@ -24,18 +28,18 @@ class Tunable(Learner):
         rate: float,
         scaling: tuple,
         rows: bytes,
+        landmarks: tuple,
     ) -> None:
-        """`scaling` is the features' exponent, then a pair for each output. `rows` holds coarse weights."""
+        """`scaling` is the features' exponent, then a pair for each output. `rows` holds coarse weights.
+
+        `landmarks` is the table for `lay_out`, or empty if no label can be added.
+        """
+        self.labels, self._rows, self._landmarks = labels, rows, landmarks
         super().__init__(Dense(*layer), rate=rate)
-        self.body, self._body_checksum, self.input = body, checksum, body.input
-        inputs, outputs, _ = layer
-        self.arrays.scaling[:] = array("i", (scaling[0], 0) * inputs + scaling[1:])
-        size = 2 * (inputs + 1)
-        for output in range(outputs):
-            row = array("i", iter(array("h", rows[output * size : (output + 1) * size])))
-            for index in range(inputs + 1):
-                row[index] <<= FINE_BITS
-            self.arrays.write(0, output, row)
+        self.body, self._body_checksum = body, checksum
+        object.__setattr__(self, "input", body.input)
+        self.arrays.scaling[:] = array("i", (scaling[0], 0) * layer[0] + scaling[1:])
+        self._shown = bytearray(layer[1])
         self._use(labels)
         self._features = body.predict
         self._head_step, self.step = self.step, self._step
@@ -45,9 +49,40 @@ class Tunable(Learner):
         if not labels:
             del self.classify
 
+    def _initialise(self, seed: int) -> None:
+        Learner._initialise(self, seed)
+        inputs = self.layers[0].inputs
+        size = 2 * (inputs + 1)
+        for output in range(self.layers[0].outputs):
+            row = array("i", iter(array("h", self._rows[output * size : (output + 1) * size])))
+            for index in range(inputs + 1):
+                row[index] <<= FINE_BITS
+            self.arrays.write(0, output, row)
+        self.arrays.plan[REHEARSES] = 1
+        if self._landmarks:
+            lay_out(self.arrays, len(self.labels), self._landmarks)
+
     @property
     def clipped(self) -> bool:
-        return self.body.clipped
+        return self.body.clipped or self._saturated()
+
+    def fit(self, xs: list, ys: list, epochs: int = 1) -> None:
+        """Examples of every label need no landmarks to stand in for them, and may lie elsewhere."""
+        try:
+            self.arrays.plan[REHEARSES] = not self._shows_every_label(ys)
+            Learner.fit(self, xs, ys, epochs)
+        finally:
+            self.arrays.plan[REHEARSES] = 1
+
+    def _shows_every_label(self, ys: list) -> bool:
+        if not self._landmarks or len(self.labels) == self.arrays.plan[ADDED]:
+            return False
+        for index in range(len(self._shown)):
+            self._shown[index] = index >= len(self.labels)
+        for index in range(len(ys)):
+            if self._target(ys[index]) is self._targets.one_hot:
+                self._shown[self._targets.chosen] = 1
+        return all(self._shown)
 
     def add_label(self, label: str) -> int:
         """Give a spare class its name, unless a class has that name already. Returns its index."""
@@ -62,6 +97,8 @@ class Tunable(Learner):
     def load(self, path: str) -> None:
         Learner.load(self, path)
         self._use(self.labels)
+        if self._landmarks:
+            guess_unsaved(self.arrays, len(self.labels), self._landmarks)
 
     def _use(self, labels: tuple) -> None:
         """The kernels never see a class that has no label."""

@@ -19,10 +19,7 @@ def activate(values: Ints, start: int, count: int, activation: int, excess: int,
     elif activation >= SIGMOID:
         doubling = activation - SIGMOID  # tanh(z) = 2 * sigmoid(2 * z) - 1
         for index in range(start, start + count):
-            level = shift_down(values[index], excess - doubling, FLAT)
-            rise = interpolate(curves, SAMPLE_BITS, abs(level) + (SAMPLES << SAMPLE_BITS))
-            if level < 0:
-                rise = ONE - rise
+            rise = sigmoid(shift_down(values[index], excess - doubling, FLAT), curves)
             values[index] = 2 * rise - ONE if doubling else rise
     else:
         for index in range(start, start + count):
@@ -30,6 +27,13 @@ def activate(values: Ints, start: int, count: int, activation: int, excess: int,
                 values[index] = 0
             else:
                 values[index] = shift_down(values[index], excess, VALUE_LIMIT)
+
+
+def sigmoid(level: int, curves: Ints) -> int:
+    rise = interpolate(curves, SAMPLE_BITS, abs(level) + (SAMPLES << SAMPLE_BITS))
+    if level < 0:
+        rise = ONE - rise
+    return rise
 
 
 def softmax(values: Ints, start: int, count: int, excess: int, curves: Ints) -> None:

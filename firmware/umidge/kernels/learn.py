@@ -1,7 +1,11 @@
-"""The two programs of a network that learns. Each returns -1, and leaves the weights alone, if it refuses a number."""
+"""The two programs of a network that learns.
+
+Each returns -1, and leaves the weights alone, if it refuses a number or the network has diverged.
+"""
 
 from umidge.kernels import Ints
 from umidge.kernels.activations import differentiate
+from umidge.kernels.divergence import watch
 from umidge.kernels.fixed import (
     ERROR_BITS,
     ERROR_LIMIT,
@@ -20,8 +24,10 @@ from umidge.kernels.state import (
     ACTIVATION,
     CROSS_ENTROPY,
     FIRST,
+    HIGHEST,
     INPUTS,
     LAST,
+    LOWEST,
     MEAN_LOSS,
     OUTPUTS,
     RECORD,
@@ -31,6 +37,7 @@ from umidge.kernels.state import (
     SIGMOID,
     STEPS,
     TANH,
+    VERDICT,
     State,
 )
 
@@ -41,7 +48,7 @@ def answer(x: Ints, outputs: Ints, wants_floats: Ints, net: State) -> int:
     """Fill `scores`, and return the class."""
     plan = net.plan
     inputs = plan[FIRST + INPUTS]
-    plan[REFUSED] = -1
+    plan[REFUSED] = plan[VERDICT]
     take(x, net.values, inputs, net, 0, -VALUE_LIMIT, VALUE_LIMIT)
     if plan[REFUSED] >= 0:
         return -1
@@ -68,20 +75,31 @@ def learn(x: Ints, y: Ints, loss: Ints, shuffles: Ints, net: State) -> int:
 
     If `shuffles`, it returns the index of the next example, which saves `fit` a call.
     """
+    observe(x, y, loss, net)
+    if net.plan[REFUSED] >= 0:
+        return -1
+    descend(net)
+    return next_example(shuffles, net)
+
+
+def observe(x: Ints, y: Ints, loss: Ints, net: State) -> None:
+    """Run an example as far as its errors, unless it is refused."""
     plan = net.plan
     inputs = plan[FIRST + INPUTS]
     last = plan[LAST]
-    lowest = 0 if plan[CROSS_ENTROPY] else -VALUE_LIMIT
-    highest = ONE if plan[CROSS_ENTROPY] else VALUE_LIMIT
-    plan[REFUSED] = -1
-    take(y, net.errors, plan[last + OUTPUTS], net, inputs, lowest, highest)
+    plan[REFUSED] = plan[VERDICT]
+    take(y, net.errors, plan[last + OUTPUTS], net, inputs, plan[LOWEST], plan[HIGHEST])
     seen = take(x, net.values, inputs, net, 0, -VALUE_LIMIT, VALUE_LIMIT)
-    if plan[REFUSED] >= 0:
-        return -1
-    plan[SEEN] = max(plan[SEEN], seen)
-    run_layers(net)
-    compare(net, last)
-    write_float(loss, 0, plan[MEAN_LOSS], -WEIGHT_BITS)
+    if plan[REFUSED] < 0:
+        plan[SEEN] = max(plan[SEEN], seen)
+        run_layers(net)
+        compare(net, last)
+        write_float(loss, 0, plan[MEAN_LOSS], -WEIGHT_BITS)
+
+
+def descend(net: State) -> None:
+    plan = net.plan
+    last = plan[LAST]
     layer = last
     while layer >= FIRST:
         # Cross-entropy's errors are those of the sums already.
@@ -95,6 +113,9 @@ def learn(x: Ints, y: Ints, loss: Ints, shuffles: Ints, net: State) -> int:
             backward(net, layer)
         update(net, layer)
         layer -= RECORD
+
+
+def next_example(shuffles: Ints, net: State) -> int:
     if shuffles[0]:
         return draw(net.order)
     return 0
@@ -137,6 +158,7 @@ def compare(net: State, last: int) -> None:
         else:
             share = half_square(value - target)
         total = min(total + share, WEIGHT_LIMIT)
+    watch(net, total)
     if plan[STEPS] < LOSS_MEMORY:
         plan[STEPS] += 1
         gap = total - plan[MEAN_LOSS]

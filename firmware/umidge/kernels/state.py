@@ -17,10 +17,18 @@ MOMENTUM = 4
 MEAN_LOSS = 5
 STEPS = 6  # counted only until the running loss has settled
 SEEN = 7  # a bound on the magnitude of every input that was learned from
-REFUSED = 8  # the place in `scaling` of the last number that could not be held
+REFUSED = 8  # the place in `scaling` of the last number that could not be held, else -1
 ERROR_SHIFT = 9
 ERROR_BOUND = 10
-FIRST = 11
+LOWEST = 11  # of a target
+HIGHEST = 12
+STRAIN = 13  # see `divergence`
+VERDICT = 14  # -1 until it has diverged, and from then on what every call is REFUSED with
+ADDED = 15  # the first label that was added on the device. For it and the next three, see `rehearse`.
+REHEARSES = 16
+LANDMARKS = 17  # their count
+CURSOR = 18
+FIRST = 19
 
 # Then comes a record of these for each layer.
 INPUTS = 0  # the bias is one more input, always ONE
@@ -47,6 +55,7 @@ ARRAYS = (
     "steps",
     "scores",
     "order",
+    "landmarks",
 )
 
 
@@ -62,3 +71,4 @@ class State:
     steps: Ints  # `errors`, narrowed
     scores: Ints
     order: Ints  # see `shuffle`
+    landmarks: Ints  # see `rehearse`

@@ -14,6 +14,7 @@ from midge.model.head import Cut, cut
 from midge.planner import plan
 from midge.planner.learning import learning_programs
 from umidge.kernels.fixed import COARSE_BITS, ONE, RANGE, VALUE_BITS, WIDEST
+from umidge.kernels.rehearse import FEATURES, MEAN_TRUST, POINT_BITS, POINT_ONE
 
 SPARE_CLASSES = 1
 CREST = 4  # a feature's largest value, over its usual size
@@ -21,6 +22,7 @@ POWER = 16  # the usual sum of squared features that their scaling aims at
 # The rate times that sum: how far one step moves an output, for an error of 1. A regression's is
 # stable even if every feature is at its largest.
 CLASSIFIER_PACE, REGRESSION_PACE = 1.0, 1 / CREST**2
+USUAL_LENGTH = 0.7  # of the features, over what CREST would make it
 OWN_BYTES = 9000  # heap for the learner's classes, names and bound programs: measured on the RP2040
 
 
@@ -44,7 +46,8 @@ def build_tunable(
     require(model.labels or not spare_classes, "a regression model has no classes: leave out --spare-classes")
     parts, native = cut(model), architecture is not None
     head = _head(parts, bool(model.labels), spare_classes)
-    program, learning = plan(parts.body.graph, native).program, learning_programs()
+    landmarks = _landmarks(parts, head, model.centroids) if spare_classes else ()
+    program, learning = plan(parts.body.graph, native).program, learning_programs(spare_classes > 0)
     source = f"""
 {module_source(replace(parts.body, labels=model.labels), program, native)}
 from umidge.tunable import Tunable
@@ -53,12 +56,16 @@ _load_body = load
 
 def load(in_ram=None):
     rows = {head.rows.tobytes()!r}
-    return Trainable(_load_body(in_ram), {parts.checksum}, {head.layer}, labels, {head.rate}, {head.scaling}, rows)
+    landmarks = {landmarks!r}
+    body = _load_body(in_ram)
+    return Trainable(body, {parts.checksum}, {head.layer}, labels, {head.rate}, {head.scaling}, rows, landmarks)
 """
     linked = link_alone(source, {PROGRAM: program, **learning}, architecture, name)
 
     body, (inputs, outputs, _) = build_module(parts.body, architecture, name), head.layer
     arrays = 4 * (inputs + 2) * (outputs + 3) + (24 if native else 40) * inputs + 64 * outputs + OWN_BYTES
+    if landmarks:
+        arrays += 2 * (FEATURES + inputs) * (spare_classes + len(landmarks[0]) // 4)
     extra = len(linked.mpy) - len(body.mpy) + arrays
     return replace(
         body,
@@ -108,4 +115,31 @@ def _head(parts: Cut, classifier: bool, spare_classes: int) -> Head:
         float(f"{rate:.2g}"),
         (exponent + VALUE_BITS, *(int(number) for pair in pairs for number in pair)),
         rows,
+    )
+
+
+def _landmarks(parts: Cut, head: Head, centroids: np.ndarray | None) -> tuple:
+    """The table for `umidge.landmarks.lay_out`."""
+    inputs, labels = parts.weights.shape
+    centroids = np.empty((0, inputs)) if centroids is None else centroids
+    suits = centroids.shape[1:] == (inputs,) and ((centroids >= 0) & (centroids <= parts.top)).all()
+    require(suits, "the model's centroids do not suit its last layer: train or import it again")
+    classes = parts.classes(centroids.astype(float) - parts.zero)
+    counts = np.bincount(classes, minlength=labels)
+    # The labels take turns, since a step rehearses only the next few landmarks.
+    turns = [np.sum(classes[:index] == label) for index, label in enumerate(classes)]
+    order = np.argsort(turns, kind="stable")
+    # The more centroids a label has, the nearer they come to the edge of its rows.
+    trusts = POINT_ONE - (POINT_ONE - MEAN_TRUST) / counts[classes] ** (2 / 3)
+    headings = [
+        *zip(classes[order], trusts[order], strict=True),
+        *((label, 0) for label in np.flatnonzero(counts == 0)),
+    ]
+    unit = 2.0 ** (head.scaling[0] - VALUE_BITS + POINT_BITS)
+    return (
+        np.array(headings).astype("<i2").tobytes(),
+        np.rint(centroids[order] / parts.top * 255).astype(np.uint8).tobytes(),
+        int(-parts.zero * unit),
+        int((parts.top - parts.zero) * unit),
+        int(USUAL_LENGTH * POINT_ONE * np.sqrt(CLASSIFIER_PACE / head.rate)),
     )

@@ -30,6 +30,9 @@ class Cut:
     bias: np.ndarray
     ends: np.ndarray  # a regression's least outputs, and its greatest
 
+    def classes(self, features: np.ndarray) -> np.ndarray:
+        return (features @ self.weights + self.bias).argmax(1)
+
     @property
     def checksum(self) -> int:
         """Ties saved weights to the body. It is never 0, which stands for no body."""
@@ -69,7 +72,7 @@ def cut(model: Model) -> Cut:
     ones = np.ones(size, np.int64)
     features = Node(integer.Decode(ones, -conv.zero * ones, 0 * ones), (source,))
     body = without_unused(Graph(graph.input_shape, (*graph.nodes[:source], features)))
-    fixed = replace(model, graph=body, floats=None, labels=(), targets=())
+    fixed = replace(model, graph=body, floats=None, labels=(), targets=(), centroids=None)
     return Cut(fixed, conv.zero, grid.top, weights, bias, ends)
 
 

@@ -50,9 +50,10 @@ def tuned_model(saved: Saved, base: Model) -> Model:
     moved = (
         replace(node, inputs=tuple(i + len(body) for i in node.inputs)) for node in (first, *head.nodes[1:])
     )
-    model = replace(
-        base, graph=Graph(base.graph.input_shape, (*body, *moved)), floats=None, labels=saved.labels
-    )
+    graph, centroids = Graph(base.graph.input_shape, (*body, *moved)), base.centroids
+    if centroids is not None:
+        centroids = np.rint(np.interp(centroids, knots, table)).astype(np.uint16)
+    model = replace(base, graph=graph, floats=None, labels=saved.labels, centroids=centroids)
     model.check()
     return model
 

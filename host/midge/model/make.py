@@ -5,6 +5,7 @@ import numpy as np
 
 from midge.graph import Graph
 from midge.integer import INPUT_TYPES, Encode
+from midge.model.centroids import with_centroids
 from midge.model.model import Model
 from midge.quantiser import prune, quantise
 
@@ -45,7 +46,7 @@ def make_model(
         fields["samples"] = _samples(integers, x)
     model = Model(integers, labels=tuple(labels), **{"floats": graph, **fields})
     model.check()
-    return model
+    return with_centroids(model, x, y)
 
 
 def _samples(graph: Graph, x: np.ndarray | None) -> np.ndarray:

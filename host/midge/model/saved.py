@@ -78,7 +78,7 @@ def _parse(file: BytesIO) -> Saved:
     def numbers(rows: int, columns: int) -> np.ndarray:
         return np.frombuffer(file.read(4 * rows * columns), "<i4").reshape(rows, columns)
 
-    _, _, count, body, seen, label_bytes = fields(HEADER)
+    _, version, count, body, seen, label_bytes = fields(HEADER)
     shapes = [fields(LAYER) for _ in range(count)]
     labels = tuple(map(str, json.loads(file.read(label_bytes))))
     exponents, origins = numbers(shapes[0][0] + shapes[-1][1], 2).T
@@ -90,7 +90,10 @@ def _parse(file: BytesIO) -> Saved:
         s[0] * s[1] for s in shapes
     )
     labelled = not labels or count == 1 and len(labels) <= shapes[0][1]
-    if file.read() or not meet or not labelled or abs(exponents.astype(np.int64)).max() > 100:
+    # Only a board needs what version 2 adds: the mean of each added label.
+    means, extra = divmod(len(file.read()), 2 * (shapes[0][0] + 1))
+    sized = not extra and (0 < means < len(labels) if version == 2 else not means)
+    if not sized or not meet or not labelled or abs(exponents.astype(np.int64)).max() > 100:
         raise ValueError
     return Saved(
         layers, labels, body, seen / ONE, np.ldexp(float(ONE), -exponents), np.ldexp(origins, -exponents)
