@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 import umidge
-from midge.exporter import build_library
+from midge.exporter import build_library, build_trainable
+from rig import armhf
 from umidge import train
 
 PRELUDE = """\
@@ -154,3 +155,24 @@ def _on_cpython(wrap):
 
 Network = _on_cpython(lambda values: values)
 WatchedNetwork = _on_cpython(_Watched)
+
+
+REPORT = """
+def report(xs):
+    for x in xs:
+        print(*locked(lambda: model.predict(x)))
+"""
+
+
+def run_trainable(model, script, machine=armhf, architecture="armv6m", spare=None, **arrays):
+    """Each printed line as a row of numbers. `arrays` become lists of rows, under their names."""
+    files = {"m.mpy": build_trainable(model, architecture, "m", spare).mpy}
+    setup = f"{HELPERS}{REPORT}import m\nmodel = m.load()\n"
+    for name, values in arrays.items():
+        files[name] = values.tobytes()
+        setup += f"{name} = rows({name!r}, {values[0].size}, {values.dtype.char!r})\n"
+    return machine.run(setup + script, files).splitlines()
+
+
+def numbers(lines):
+    return np.array([line.split() for line in lines], float)

@@ -3,7 +3,7 @@
     midge deploy digits.npz --trainable
 
 Each line of examples.csv, on the board, is a label and then one input's values. A label that the model lacks
-becomes a new class. Include every class: one that is left out fades.
+becomes a new class. Its examples may come alone; to adapt the old classes, include them all.
 """
 
 from array import array

@@ -41,7 +41,7 @@ class Tunable(Learner):
         self.arrays.scaling[:] = array("i", (scaling[0], 0) * layer[0] + scaling[1:])
         self._shown = bytearray(layer[1])
         self._use(labels)
-        self._features = body.predict
+        self._features, self._target = body.predict, self._targets.of
         self._head_step, self.step = self.step, self._step
         self._head_step_and_draw, self._step_and_draw = self._step_and_draw, self._fit_numbered
         self._head_predict, self.predict = self.predict, self._predict
@@ -80,7 +80,8 @@ class Tunable(Learner):
         for index in range(len(self._shown)):
             self._shown[index] = index >= len(self.labels)
         for index in range(len(ys)):
-            if self._target(ys[index]) is self._targets.one_hot:
+            y = ys[index]
+            if self._target(self._index(y) if type(y) is str else y) is self._targets.one_hot:
                 self._shown[self._targets.chosen] = 1
         return all(self._shown)
 
@@ -115,14 +116,14 @@ class Tunable(Learner):
         return self._head_classify(self._features() if x is None else self._features(x))
 
     def _step(self, x: array, y: "Any") -> array:
-        return self._head_step(self._features(x), self._target(y))
+        return self._head_step(self._features(x), self._target(self._index(y) if type(y) is str else y))
 
     def _fit_one(self, x: array, y: "Any") -> int:
-        return self._head_step_and_draw(self._features(x), self._target(y))
+        return self._head_step_and_draw(
+            self._features(x), self._target(self._index(y) if type(y) is str else y)
+        )
 
-    def _target(self, y: "Any") -> array:
-        if type(y) is str:
-            if y not in self.labels:
-                raise ValueError("%r is not a label: see add_label" % y)
-            y = self.labels.index(y)
-        return self._targets.of(y)
+    def _index(self, label: str) -> int:
+        if label not in self.labels:
+            raise ValueError("%r is not a label: see add_label" % label)
+        return self.labels.index(label)

@@ -14,6 +14,7 @@ from midge import nn
 from umidge.kernels import shuffle
 from umidge.kernels.fixed import RANGE, WEIGHT_LIMIT, WIDEST
 from umidge.kernels.state import ACTIVATIONS
+from umidge.learner import TARGETS
 from umidge.train import Dense
 
 HOST_LAYERS = {"relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "softmax": nn.Softmax}
@@ -106,10 +107,10 @@ def test_two_sigmoids_have_a_cross_entropy_each():
 
 @pytest.mark.parametrize("momentum", [0, 0.9])
 def test_weights_saturate(momentum):
-    net, trail = WatchedNetwork(Dense(1, 1), rate=2, momentum=momentum), []
-    for _ in range(300):  # Only a weight of 248 would fit these.
-        net.step([1 / 8], 31)
-        net.step([-1 / 8], -31)
+    net, trail = WatchedNetwork(Dense(1, 1), rate=0.2, momentum=momentum), []
+    for _ in range(300):  # Only a weight of 34 would fit these.
+        net.step([1 / 2], 17)
+        net.step([-1 / 2], -17)
         trail.append(net.weights(0)[0][0])
         assert max(map(abs, net.arrays.weights)) <= WEIGHT_LIMIT
     assert min(trail[5:]) > 0 and max(trail) == pytest.approx(RANGE, abs=0.001)
@@ -140,7 +141,7 @@ def test_no_number_passes_31_bits(sizes, activations, rate, momentum, entropic, 
     set_weights(net, extreme)
     for _ in range(5):
         y = extreme(sizes[-1])
-        net.step(extreme(sizes[0]), y.clip(0, 1) if entropic else y)
+        net.step(extreme(sizes[0]), y.clip(0, 1) if layers[-1].activation in TARGETS else y)
         assert max(map(abs, net.arrays.weights)) <= WEIGHT_LIMIT
         assert np.isfinite(net.predict(extreme(sizes[0]))).all()
 

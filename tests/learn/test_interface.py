@@ -30,7 +30,9 @@ REFUSALS = {
     "net.step(array('f', [float('nan'), 0]), y)": "input 0",
     "net.predict([float('inf'), 0])": "input 0",
     "net.classify(array('H', [1, 1023]))": "input 1",
-    "net.step(x, array('f', [500]))": "target 0 is not a number between -32 and 32",
+    "Network(Dense(2, 1)).step(x, 500)": "target 0 is not a number between -32 and 32: see output_range",
+    "net.step(x, 25)": "target 0 is not a probability, which is all that sigmoid gives",
+    "Network(Dense(2, 1, 'tanh')).step(x, -2)": "target 0 is not between -1 and 1",
     "net.step(array('f', [1]), y)": "expected 2 values, not 1",
     "net.step(x, x)": "expected 1 values, not 2",
     "net.fit(XS, YS[1:])": "4 inputs but 3 targets",
@@ -107,3 +109,18 @@ print(net.predict(x)[0] - truth(x), net.scores[0] * net.scales[0] - truth(x), ne
 """
     error, scored, loss = map(float, run(armhf, "armv6m", script)[0].split())
     assert abs(error) < 0.1 and abs(scored) < 0.1 and loss < 1e-5
+
+
+@FORMS
+def test_an_answer_at_the_limit_is_flagged_and_the_input_cannot_be_replaced(machine, form):
+    script = """
+net = Network(Dense(1, 1), rate=0.3)
+net.fit([[-1], [1]], [-10, 10], 50)
+for x in 2, 5, -2:
+    print(round(net.predict([x])[0]), locked(lambda: net.clipped))
+try:
+    net.input = XS[0]
+except AttributeError:
+    print("refused")
+"""
+    assert run(machine, form, script) == ["20 False", "32 True", "-20 False", "refused"]

@@ -22,8 +22,8 @@ NETWORKS = [
     "Network(Dense(5, 9, 'relu'), Dense(9, 4, 'tanh'), Dense(4, 3, 'softmax'), momentum=0.9, seed=2)",
     "Network(Dense(5, 4, 'softmax'), Dense(4, 3), input_range=(0.1, 3.3), output_range=(-1, 9), seed=3)",
     "Network(Dense(5, 3, 'sigmoid'), loss='cross_entropy', rate=1e-5, seed=-4)",
-    "Network(Dense(5, 7), Dense(7, 3), rate=300, seed=5)",  # diverges, and so saturates
-    "Network(Dense(5, 7), Dense(7, 3), rate=300, momentum=0.99, seed=6)",
+    "Network(Dense(5, 7), Dense(7, 3, 'sigmoid'), rate=300, seed=5)",  # saturates
+    "Network(Dense(5, 7), Dense(7, 3, 'tanh'), rate=300, momentum=0.99, seed=6)",
 ]
 _random = np.random.default_rng(0)
 X = (_random.normal(0, 2, (11, 5)) * (_random.random((11, 5)) < 0.7)).astype("f")

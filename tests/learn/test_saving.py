@@ -8,12 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import midge
 from learning import PRELUDE, Network, library, run
 from midge.cli import main
 from midge.model.saved import read_saved
 from rig import DeviceError, rp2040, unix
+from umidge.checksum import _crc32_in_python
 from umidge.train import Dense
 
 VERSION_1 = Path(__file__).with_name("version1.weights")
@@ -63,8 +66,30 @@ def test_damage_is_refused_and_changes_nothing(tmp_path):
     assert before == (net.arrays.weights, net.arrays.scaling)
 
 
+@pytest.mark.parametrize("form", ["source", None])
+def test_a_firmware_without_crc32_reads_and_writes_the_same_file(form):
+    script = f"""
+import sys
+class binascii:
+    pass
+sys.modules["binascii"] = binascii
+from umidge.train import Dense, Network
+net = Network({LAYERS})
+net.load("w")
+net.save("copy")
+print(*open("copy", "rb").read())
+"""
+    copy = unix.run(script, {**library(form), "w": VERSION_1.read_bytes()})
+    assert bytes(map(int, copy.split())) == VERSION_1.read_bytes()
+
+
+@given(st.binary(), st.integers(0, 2**32 - 1))
+def test_the_checksum_in_python_is_zlibs(data, start):
+    assert _crc32_in_python(data, start) == zlib.crc32(data, start)
+
+
 def test_a_later_version_is_named(tmp_path):
-    (path := tmp_path / "w").write_bytes(sealed(b"MdgW\2" + VERSION_1.read_bytes()[5:-4]))
+    (path := tmp_path / "w").write_bytes(sealed(b"MdgW\3" + VERSION_1.read_bytes()[5:-4]))
     with pytest.raises(ValueError, match="newer Midge"):
         small().load(str(path))
     with pytest.raises(midge.MidgeError, match="newer Midge"):

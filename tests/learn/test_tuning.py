@@ -7,33 +7,14 @@ import pytest
 
 import midge
 import tasks
-from learning import HELPERS, first_of_each, heap_free, shifted
+from learning import first_of_each, heap_free, numbers, run_trainable, shifted
 from midge.cli import main
 from midge.exporter import build_trainable
 from midge.graph import Activation, Dense, Graph, Node
 from midge.model import make_model
-from rig import armhf, rp2040, rv32, unix
+from rig import rp2040, rv32, unix
 
 EXAMPLES = Path(__file__).parents[2] / "firmware" / "examples"
-REPORT = """
-def report(xs):
-    for x in xs:
-        print(*locked(lambda: model.predict(x)))
-"""
-
-
-def run(model, script, machine=armhf, architecture="armv6m", spare=None, **arrays):
-    """Each printed line as a row of numbers. `arrays` become lists of rows, under their names."""
-    files = {"m.mpy": build_trainable(model, architecture, "m", spare).mpy}
-    setup = f"{HELPERS}{REPORT}import m\nmodel = m.load()\n"
-    for name, values in arrays.items():
-        files[name] = values.tobytes()
-        setup += f"{name} = rows({name!r}, {values[0].size}, {values.dtype.char!r})\n"
-    return machine.run(setup + script, files).splitlines()
-
-
-def numbers(lines):
-    return np.array([line.split() for line in lines], float)
 
 
 def read_back(line, folder, base):
@@ -52,7 +33,7 @@ SAVE = "model.save('w'); print(hexlify(open('w', 'rb').read()).decode())\n"
 def test_it_starts_as_the_model_and_can_be_read_back(task, tmp_path):
     model, x, _ = getattr(tasks, task)()
     x = x[:: len(x) // 20 + 1]
-    *lines, saved = run(model, "report(xs)\n" + SAVE, xs=x)
+    *lines, saved = run_trainable(model, "report(xs)\n" + SAVE, xs=x)
     found, wanted = numbers(lines), model.run(x).outputs
     assert abs(found[:, : wanted.shape[1]] - wanted).max() < 0.05 and not found[:, wanted.shape[1] :].any()
     assert abs(read_back(saved, tmp_path, model).run(x).outputs - found[:, : wanted.shape[1]]).max() < 0.02
@@ -63,14 +44,14 @@ def test_an_imported_model_starts_as_itself(public_data, name):
     model = midge.import_model(public_data / "models" / f"{name}.tflite")
     x = np.load(public_data / "models" / "inputs" / f"{Path(name).name}.npy")
     x = x.reshape(len(x), -1)
-    assert abs(numbers(run(model, "report(xs)", spare=0, xs=x)) - model.run(x).outputs).max() < 0.06
+    assert abs(numbers(run_trainable(model, "report(xs)", spare=0, xs=x)) - model.run(x).outputs).max() < 0.06
 
 
 def test_shifted_digits_are_learned_from_twenty_examples_a_class():
     (x, y), (model, test_x, test_y) = tasks.digits_data()[0], tasks.digits()
     few = first_of_each(y, 20)
     script = f"ys = {y[few].tolist()}; locked(lambda: model.fit(xs, ys, epochs=20)); report(tests)"
-    after = numbers(run(model, script, xs=shifted(x[few]), tests=shifted(test_x))).argmax(1)
+    after = numbers(run_trainable(model, script, xs=shifted(x[few]), tests=shifted(test_x))).argmax(1)
     assert np.mean(model.run(shifted(test_x)).classes == test_y) < 0.6 and np.mean(after == test_y) > 0.8
 
 
@@ -88,7 +69,7 @@ model.load("w")
 assert model.labels[model.classify(xs[-1])] == names[-1]
 report(tests)
 """
-    saved, *lines = run(model, script, xs=x[few], tests=test_x)
+    saved, *lines = run_trainable(model, script, xs=x[few], tests=test_x)
     found = numbers(lines).argmax(1)
     assert np.mean(found[test_y == 9] == 9) > 0.75 and np.mean(found == test_y) > 0.9
     tuned = read_back(saved, tmp_path, model)
@@ -103,7 +84,7 @@ def test_a_regression_learns_a_sensors_drift():
     model, x, y = tasks.sine()
     x, y = x[:: len(x) // 40], 1.2 * y[:: len(y) // 40].reshape(-1, 1).astype("f") + 0.3
     script = "assert not hasattr(model, 'classify'); locked(lambda: model.fit(xs, ys, 100)); report(xs)"
-    assert np.sqrt(np.mean((numbers(run(model, script, xs=x, ys=y)) - y) ** 2)) < 0.05
+    assert np.sqrt(np.mean((numbers(run_trainable(model, script, xs=x, ys=y)) - y) ** 2)) < 0.05
 
 
 def test_every_machine_tunes_alike_and_refuses_alike():
@@ -122,7 +103,7 @@ for call in (lambda: model.add_label("b"), lambda: model.step(xs[0], "b"), lambd
         print(error)
 """
     forms = (unix, None), (rp2040, "armv6m"), (rv32, "rv32imc")
-    first, *others = (run(model, script, *form, xs=x[:8]) for form in forms)
+    first, *others = (run_trainable(model, script, *form, xs=x[:8]) for form in forms)
     assert others == [first, first]
     assert "no spare class" in first[1] and "not a label" in first[2] and "below 11" in first[3]
 
@@ -134,7 +115,7 @@ def test_all_three_heap_proofs(architecture):
 x, ys = xs[0], ["0", "1", 1, 0]
 prove(lambda: model.step(x, "1"), lambda: model.fit(xs, ys), lambda: model.predict(x), lambda: model.classify())
 """
-    assert run(model, script, rp2040, architecture, xs=x[:4]) == heap_free(4)
+    assert run_trainable(model, script, rp2040, architecture, xs=x[:4]) == heap_free(4)
 
 
 def test_deploy_installs_the_library_and_trainable_models():

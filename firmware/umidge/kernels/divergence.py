@@ -1,16 +1,21 @@
 """Tells a network that diverges from one that touches a limit and recovers.
 
-Numbers saturate where floats would reach infinity. A step strains the network if its answer is far off while a
-value or a weight is at its limit, and by as much as the step should have corrected. Other steps relieve it.
+Numbers saturate where floats would reach infinity. A step strains the network if its answer is far off, while
+the step overshoots or a number is at its limit. The strain is as much as the step should correct, so a slow
+start adds little. Good answers relieve it, once they are the rule.
 """
 
 from umidge.kernels import rarely
 from umidge.kernels.fixed import RATE_BITS, VALUE_BITS, VALUE_LIMIT, WEIGHT_BITS, shift_down
 from umidge.kernels.propagate import saturate
 from umidge.kernels.state import (
+    CROSS_ENTROPY,
     FIRST,
+    HALVED,
     INPUTS,
     LAST,
+    LOSS,
+    MEAN_LOSS,
     OUTPUTS,
     RATE,
     RATE_EXPONENT,
@@ -33,24 +38,27 @@ RELIEF_BITS = 5
 DIVERGED = 1 << 20  # past any place in `scaling`
 
 
-def watch(net: State, loss: int) -> None:
+def watch(net: State) -> None:
     plan = net.plan
-    if rarely(loss >= FAR_OFF or plan[STRAIN] > 0):
-        strained = 0
-        if loss >= FAR_OFF:
-            strained = is_saturated(net)
-        if strained:
-            plan[STRAIN] += pace(net)
-        else:
-            plan[STRAIN] += -plan[STRAIN] >> RELIEF_BITS
+    if rarely(plan[LOSS] >= FAR_OFF):
+        strain = pace(net)
+        saturated = is_saturated(net)
+        if plan[CROSS_ENTROPY]:
+            # Its errors are bounded, so it can learn by overshooting, as a perceptron does.
+            plan[STRAIN] += saturated * strain >> 2
+        elif saturated or strain == OVERSHOOT:
+            plan[STRAIN] += strain
         if plan[STRAIN] >= BREAKING:
             plan[VERDICT] = DIVERGED
             plan[REFUSED] = DIVERGED
+    elif rarely(plan[STRAIN] > 0 and plan[MEAN_LOSS] < FAR_OFF):
+        plan[STRAIN] += -plan[STRAIN] >> RELIEF_BITS
 
 
 def is_saturated(net: State) -> int:
     plan = net.plan
-    found = 0
+    found = plan[HALVED]
+    plan[HALVED] = 0
     layer = FIRST
     while layer <= plan[LAST] and found == 0:
         outputs = plan[layer + OUTPUTS]

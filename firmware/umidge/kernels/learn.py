@@ -1,6 +1,6 @@
 """The two programs of a network that learns.
 
-Each returns -1, and leaves the weights alone, if it refuses a number or the network has diverged.
+Each returns -1 if it refuses a number, and then leaves the weights alone, or if the network has diverged.
 """
 
 from umidge.kernels import Ints
@@ -27,6 +27,7 @@ from umidge.kernels.state import (
     HIGHEST,
     INPUTS,
     LAST,
+    LOSS,
     LOWEST,
     MEAN_LOSS,
     OUTPUTS,
@@ -76,10 +77,9 @@ def learn(x: Ints, y: Ints, loss: Ints, shuffles: Ints, net: State) -> int:
     If `shuffles`, it returns the index of the next example, which saves `fit` a call.
     """
     observe(x, y, loss, net)
-    if net.plan[REFUSED] >= 0:
-        return -1
-    descend(net)
-    return next_example(shuffles, net)
+    if net.plan[REFUSED] < 0:
+        descend(net)
+    return outcome(shuffles, net)
 
 
 def observe(x: Ints, y: Ints, loss: Ints, net: State) -> None:
@@ -100,6 +100,7 @@ def observe(x: Ints, y: Ints, loss: Ints, net: State) -> None:
 def descend(net: State) -> None:
     plan = net.plan
     last = plan[LAST]
+    watch(net)
     layer = last
     while layer >= FIRST:
         # Cross-entropy's errors are those of the sums already.
@@ -115,7 +116,9 @@ def descend(net: State) -> None:
         layer -= RECORD
 
 
-def next_example(shuffles: Ints, net: State) -> int:
+def outcome(shuffles: Ints, net: State) -> int:
+    if net.plan[REFUSED] >= 0:
+        return -1
     if shuffles[0]:
         return draw(net.order)
     return 0
@@ -158,7 +161,7 @@ def compare(net: State, last: int) -> None:
         else:
             share = half_square(value - target)
         total = min(total + share, WEIGHT_LIMIT)
-    watch(net, total)
+    plan[LOSS] = total
     if plan[STEPS] < LOSS_MEMORY:
         plan[STEPS] += 1
         gap = total - plan[MEAN_LOSS]

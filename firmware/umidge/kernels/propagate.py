@@ -1,6 +1,6 @@
 """A dense layer that learns: forward, backward and the update. `layer` is where its record begins in the plan."""
 
-from umidge.kernels import Ints
+from umidge.kernels import Ints, rarely
 from umidge.kernels.activations import activate
 from umidge.kernels.fixed import (
     COARSE_BITS,
@@ -20,6 +20,7 @@ from umidge.kernels.state import (
     ACTIVATION,
     ERROR_BOUND,
     ERROR_SHIFT,
+    HALVED,
     HEADROOM,
     INPUT_BOUND,
     INPUT_SHIFT,
@@ -114,7 +115,10 @@ def update(net: State, layer: int) -> None:
         reach <<= 1
         lift += 1
         shift += 1
-    shift = max(min(shift, 29), 0)
+    if rarely(shift < 0):
+        plan[HALVED] = 1
+        shift = 0
+    shift = min(shift, 29)
     rate = plan[RATE]
     for output in range(outputs):
         net.steps[output] = net.steps[output] * rate + (ONE >> 1) >> VALUE_BITS << lift

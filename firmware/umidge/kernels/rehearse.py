@@ -7,7 +7,7 @@ the example and the landmarks, which stand in for the other labels' data. Points
 from umidge.kernels import Ints
 from umidge.kernels.activations import FLAT, sigmoid
 from umidge.kernels.fixed import ONE, VALUE_BITS, WEIGHT_LIMIT, clamp
-from umidge.kernels.learn import descend, next_example, observe
+from umidge.kernels.learn import descend, observe, outcome
 from umidge.kernels.state import (
     ADDED,
     CURSOR,
@@ -57,7 +57,7 @@ def tune(x: Ints, y: Ints, loss: Ints, shuffles: Ints, net: State) -> int:
         learn_added(net, added)
     if added == 0 or plan[REHEARSES] == 0:
         descend(net)
-    return next_example(shuffles, net)
+    return outcome(shuffles, net)
 
 
 def learn_added(net: State, label: int) -> None:
@@ -69,8 +69,9 @@ def learn_added(net: State, label: int) -> None:
         plan[FIRST + HEADROOM] = 0
         place_point(net, mean, 0)
         rival = strongest_other(net, label)
-        # Starting level with its rival, it need not climb to logits of whatever size the model has.
-        approach(net, label, rival, mean, 0 if is_first else DECAY_BITS)
+        if is_first:  # level with its rival, it need not climb to logits of whatever size the model has
+            copy_row(net, label, rival)
+        decay(net, label, rival, mean)
         practise(net, label, rival, mean)
         keep_clear(net, label, rival, mean)
 
@@ -171,18 +172,22 @@ def strongest_other(net: State, label: int) -> int:
     return best
 
 
-def approach(net: State, label: int, rival: int, mean: int, bits: int) -> None:
-    """Move 2**-bits of the way to the rival's weights. As decay, it keeps many epochs from overfitting."""
+def copy_row(net: State, label: int, rival: int) -> None:
+    own = row_of(net, label)
+    other = row_of(net, rival)
+    for index in range(net.plan[FIRST + INPUTS] + 1):
+        net.weights[own + 4 * index] = net.weights[other + 4 * index]
+
+
+def decay(net: State, label: int, rival: int, mean: int) -> None:
+    """Turn a little toward the rival's weights, so that many epochs do not overfit the landmarks."""
     own = row_of(net, label)
     other = row_of(net, rival)
     inputs = net.plan[FIRST + INPUTS]
     drift = 0
-    for index in range(inputs + 1):
-        if bits == 0:
-            net.weights[own + 4 * index] = net.weights[other + 4 * index]
-        elif index < inputs:
-            move = net.weights[other + 4 * index] - net.weights[own + 4 * index] >> bits
-            drift = move_weight(net, own + 4 * index, move, net.landmarks[mean + FEATURES + index], drift)
+    for index in range(inputs):
+        move = net.weights[other + 4 * index] - net.weights[own + 4 * index] >> DECAY_BITS
+        drift = move_weight(net, own + 4 * index, move, pivot(net, mean, index), drift)
     move_weight(net, own + 4 * inputs, -drift << 2, 0, 0)
 
 

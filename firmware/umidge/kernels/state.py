@@ -28,7 +28,9 @@ ADDED = 15  # the first label that was added on the device. For it and the next 
 REHEARSES = 16
 LANDMARKS = 17  # their count
 CURSOR = 18
-FIRST = 19
+LOSS = 19  # of the last example
+HALVED = 20  # whether a step was cut short since `divergence` last looked
+FIRST = 21
 
 # Then comes a record of these for each layer.
 INPUTS = 0  # the bias is one more input, always ONE
