@@ -75,12 +75,6 @@ class Learner:
     )
     _range_remedy = "see %s_range"
 
-    def _keep(self, value: object) -> None:
-        raise AttributeError("cannot be replaced: store in it")
-
-    input: "Any" = property(None, _keep)  # as in `Model`
-    scores: "Any" = input
-
     def __init__(
         self,
         *layers: Dense,
@@ -119,9 +113,7 @@ class Learner:
         bind, learn, answer, draw = self.engine
         x, y = BytecodeInlet("f", inputs), TargetInlet(outputs)
         arrays, refuse = tuple(getattr(self.arrays, name) for name in ARRAYS), self._refuse
-        object.__setattr__(self, "input", x.values)
-        object.__setattr__(self, "scores", self.arrays.scores)
-        self._targets = y
+        self.input, self.scores, self._targets = x.values, self.arrays.scores, y
         self.loss, self._outputs = zeros("f", 1), zeros("f", outputs)
         admit = admit_pair((x, y))
         self.step = bind(learn, (x, y), (self.loss,), (b"\0",) + arrays, admit, refuse, self.loss)
@@ -130,6 +122,11 @@ class Learner:
         self.classify = bind(answer, (x,), (array("f"),), (b"\0",) + arrays, x.fill, refuse, None)
         self._fit_numbered = self._fit_one  # a bound method is allocated each time it is named
         self._draw = bind(draw, (), (), (self.arrays.order,), x.fill, refuse, None)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in ("input", "scores") and hasattr(self, name):
+            raise AttributeError("%s cannot be replaced: store in it" % name)
+        object.__setattr__(self, name, value)
 
     @property
     def rate(self) -> float:

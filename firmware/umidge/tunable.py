@@ -3,7 +3,7 @@
 from array import array
 
 from umidge.kernels.fixed import FINE_BITS
-from umidge.kernels.state import ADDED, FIRST, OUTPUTS, REHEARSES
+from umidge.kernels.state import ADDED, ALL_SHOWN, FIRST, OUTPUTS
 from umidge.landmarks import guess_unsaved, lay_out
 from umidge.layers import Dense
 from umidge.learner import Learner
@@ -58,7 +58,6 @@ class Tunable(Learner):
             for index in range(inputs + 1):
                 row[index] <<= FINE_BITS
             self.arrays.write(0, output, row)
-        self.arrays.plan[REHEARSES] = 1
         if self._landmarks:
             lay_out(self.arrays, len(self.labels), self._landmarks)
 
@@ -68,11 +67,8 @@ class Tunable(Learner):
 
     def fit(self, xs: list, ys: list, epochs: int = 1) -> None:
         """Examples of every label need no landmarks to stand in for them, and may lie elsewhere."""
-        try:
-            self.arrays.plan[REHEARSES] = not self._shows_every_label(ys)
-            Learner.fit(self, xs, ys, epochs)
-        finally:
-            self.arrays.plan[REHEARSES] = 1
+        self.arrays.plan[ALL_SHOWN] = self._shows_every_label(ys)
+        Learner.fit(self, xs, ys, epochs)
 
     def _shows_every_label(self, ys: list) -> bool:
         if not self._landmarks or len(self.labels) == self.arrays.plan[ADDED]:
@@ -80,10 +76,12 @@ class Tunable(Learner):
         for index in range(len(self._shown)):
             self._shown[index] = index >= len(self.labels)
         for index in range(len(ys)):
-            y = ys[index]
-            if self._target(self._index(y) if type(y) is str else y) is self._targets.one_hot:
-                self._shown[self._targets.chosen] = 1
+            self._note_shown(ys[index])
         return all(self._shown)
+
+    def _note_shown(self, y: "Any") -> None:
+        if self._target(self._index(y) if type(y) is str else y) is self._targets.one_hot:
+            self._shown[self._targets.chosen] = 1
 
     def add_label(self, label: str) -> int:
         """Give a spare class its name, unless a class has that name already. Returns its index."""

@@ -10,6 +10,7 @@ from umidge.kernels.fixed import ONE, VALUE_BITS, WEIGHT_LIMIT, clamp
 from umidge.kernels.learn import descend, observe, outcome
 from umidge.kernels.state import (
     ADDED,
+    ALL_SHOWN,
     CURSOR,
     FIRST,
     HEADROOM,
@@ -18,7 +19,6 @@ from umidge.kernels.state import (
     OUTPUTS,
     RATE,
     REFUSED,
-    REHEARSES,
     ROWS,
     State,
 )
@@ -53,19 +53,20 @@ def tune(x: Ints, y: Ints, loss: Ints, shuffles: Ints, net: State) -> int:
     for label in range(plan[ADDED], plan[FIRST + OUTPUTS]):
         if y[2 * label + 1] == 0x3F80:  # the float 1
             added = label
+    all_shown = shuffles[0] * plan[ALL_SHOWN]
     if added > 0 and plan[RATE] > 0:
-        learn_added(net, added)
-    if added == 0 or plan[REHEARSES] == 0:
+        learn_added(net, added, all_shown)
+    if added == 0 or all_shown:
         descend(net)
     return outcome(shuffles, net)
 
 
-def learn_added(net: State, label: int) -> None:
+def learn_added(net: State, label: int, all_shown: int) -> None:
     plan = net.plan
     mean = (label - plan[ADDED]) * (FEATURES + plan[FIRST + INPUTS])
     is_first = net.landmarks[mean + EXAMPLES] == 0
     remember(net, mean)
-    if plan[REHEARSES]:
+    if all_shown == 0:
         plan[FIRST + HEADROOM] = 0
         place_point(net, mean, 0)
         rival = strongest_other(net, label)
