@@ -83,6 +83,12 @@ def test_rare_large_targets_and_the_usual_small_ones_are_both_right():
     assert result.outputs.ravel() == pytest.approx([3.6, 144, 420], rel=0.03, abs=1)
 
 
+def test_one_very_distant_row_does_not_make_training_diverge():
+    x = np.random.default_rng(0).uniform(0.1, 0.5, (3000, 1)).astype(np.float32)
+    x[1234] = 5000
+    assert midge.train((x, 12 * x)).model.run(x[[1234]]).outputs == pytest.approx(60_000, rel=0.03)
+
+
 def test_a_target_that_follows_the_logarithm_is_learnt_over_six_decades():
     x = (10 ** np.random.default_rng(0).uniform(-3, 3, (600, 1))).astype(np.float32)
     lines = []

@@ -6,6 +6,7 @@ import numpy as np
 
 from midge.data import Dataset
 from midge.graph import InputRange
+from midge.nn.axes import rotations
 from midge.nn.motion import has_events, motion_spans
 
 _PLAIN = 0.4  # of windows keep their own speed, or strength, so that labels may still differ in it
@@ -74,15 +75,9 @@ class Augmenter:
             x *= ((places >= 0) & (places < length))[:, :, None]
         x *= factors(variation.gain)[:, :, None]
         if variation.tilt and x.shape[2] % 3 == 0:
-            x = (x.reshape(count, -1, 3) @ _rotations(count, variation.tilt, random)).reshape(x.shape)
+            x = (x.reshape(count, -1, 3) @ rotations(count, variation.tilt, random)).reshape(x.shape)
         if variation.noise:
             # From a hundredth of the strongest, so that a quiet room is learnt as well as a noisy one.
             level = x.std(1, keepdims=True) * (factors(10, 0) * variation.noise / 10)[:, :, None]
             x += (random.random(x.shape, np.float32) - 0.5) * (level * 12**0.5)
         return x + mean
-
-
-def _rotations(count: int, tilt: float, random: np.random.Generator) -> np.ndarray:
-    """By the Cayley transform, which makes a rotation of any skew-symmetric matrix."""
-    skew = np.cross(np.eye(3), random.normal(0, tilt / 2, (count, 1, 3)))
-    return np.linalg.solve(np.eye(3) - skew, np.eye(3) + skew).astype(np.float32)

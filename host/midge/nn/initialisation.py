@@ -8,6 +8,7 @@ from midge.nn.network import Network
 
 _SAMPLE = 256
 _OUTPUT_GAIN = 0.1
+_FAR = 4  # times as large as any sampled value
 
 
 def initialise(network: Network, x: np.ndarray, random: np.random.Generator) -> None:
@@ -17,7 +18,7 @@ def initialise(network: Network, x: np.ndarray, random: np.random.Generator) -> 
         # An input that is always zero gets no gradient: its random weights would stay, as noise.
         first.weights.value[:, ~x.any(0)] = 0
     last.weights.value *= _OUTPUT_GAIN
-    batch = examples_last(x[random.permutation(len(x))[:_SAMPLE]], network.input_shape)
+    batch = examples_last(_sample(x, random), network.input_shape)
     for layer in network.layers.layers:
         if isinstance(layer, Weighted) and layer is not last:
             sums = layer.forward(batch, False).reshape(len(layer.bias.value), -1)
@@ -27,3 +28,12 @@ def initialise(network: Network, x: np.ndarray, random: np.random.Generator) -> 
             layer.weights.value /= spread[:, None]
             layer.bias.value[:] = -(sums.mean(1) + chosen) / 2 / spread
         batch = layer.forward(batch, False)
+
+
+def _sample(x: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Rows to fit to. Weights that suited only the usual ones would blow up on a rare, distant row."""
+    sample = x[random.permutation(len(x))[:_SAMPLE]]
+    furthest = x[np.maximum(x.max(1), -x.min(1)).argmax()]
+    if abs(furthest).max() > _FAR * abs(sample).max():
+        sample[-1] = furthest
+    return sample
