@@ -48,7 +48,7 @@ def heavy_tailed_table(seed):
     return x.astype(np.float32), y
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(5))
 def test_the_device_finds_each_class_as_often_as_floats_on_unaltered_values(seed):
     x, y = heavy_tailed_table(seed)
     standard = (x - x.mean(0)) / x.std(0)

@@ -84,6 +84,12 @@ class InputRange:
         centre, knee = np.array([fit_compression(column, gain) for column in sample.T]).T
         return replace(self, centre=centre, knee=knee) if knee.any() else None
 
+    def milder(self) -> "InputRange":
+        """Halfway to linear, for data whose usual values are only noise and whose tail says everything."""
+        assert self.knee is not None
+        with np.errstate(divide="ignore"):
+            return replace(self, knee=2 ** np.floor(np.log2(self.knee * (self.high - self.low)) / 2))
+
     def clip(self, x: np.ndarray) -> np.ndarray:
         """The inputs within the range, in their own shape and type."""
         values = x.reshape(-1, len(self.low))

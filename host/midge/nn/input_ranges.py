@@ -16,7 +16,7 @@ _TABLE_GAIN, _WINDOW_GAIN = 4, 16
 
 
 def input_ranges(data: Dataset, options: Options, channels: int) -> list[InputRange]:
-    """The scales to try, the likelier first: a linear one and, where tails are long, a compressed one."""
+    """The scales to try, the likelier first: a linear one and, where tails are long, two compressed ones."""
     dtype, seen = data.x.dtype, InputRange.holding(data.x, channels, data.missing)
     asked = _asked_inputs(data, options, channels)
     room = (_WINDOW_ROOM if data.window else 0) if data.labels else 1
@@ -28,8 +28,8 @@ def input_ranges(data: Dataset, options: Options, channels: int) -> list[InputRa
     tails = None if is_audio else fitted.compressing(data.x, _WINDOW_GAIN if data.window else _TABLE_GAIN)
     if tails is None:
         return [linear]
-    compressed = tails.including(linear.low, linear.high, dtype)
-    return [compressed, linear] if data.labels else [linear, compressed]
+    strong, mild = (each.including(linear.low, linear.high, dtype) for each in (tails, tails.milder()))
+    return [strong, mild, linear] if data.labels else [linear, mild, strong]
 
 
 def output_range(data: Dataset, options: Options) -> np.ndarray | None:

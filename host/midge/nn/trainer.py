@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from itertools import product
 
 import numpy as np
 from tqdm import tqdm
@@ -26,13 +25,16 @@ from midge.nn.recipes import Recipe, is_narrow, recipes
 from midge.nn.regularisers import Dropout
 from midge.nn.rounding import rounding
 from midge.nn.scaling import input_scaling, is_sparse, scaled
-from midge.nn.selection import Outcome, finds_them, rare_rows, spares_each
+from midge.nn.selection import Outcome, distant_rows, finds_them, rare_rows, spares_each
 from midge.nn.splitting import split
 
 _STARTS, _TRIAL_STEPS, _TRIAL_ROWS = 16, 100, 256
 _SNAPSHOTS = 40
 _CHECKPOINTS = 8  # of fine-tuning
 _RARE_WEIGHTS, _RARE_STEPS, _RARE_RATE = (2, 4, 10), 1500, 0.01
+_SCALE_MARGIN = (
+    1e-4  # of the loss: for less, a regression keeps the line that carries on between and beyond its rows
+)
 _INPUT_STEPS = 2**12  # over a range: about what is left of it in the layers of a 16-bit model
 _CALIBRATION_ROWS, _SPREAD_ROWS = 5_000, 256
 
@@ -129,22 +131,24 @@ class Trainer:
         return run
 
     def _best_run(self, progress: bool, snapshots: bool) -> Run:
-        """Train on each input scale by each recipe. A later run is kept only if it is clearly better."""
-        (in_use, recipe), *others = product(self.input_ranges, self._recipes())
-        best, best_range = self._run(recipe, progress, snapshots), in_use
-        if not others:
+        """Try each recipe, then each other input scale by the best. A later run must be clearly better."""
+        (in_use, *other_ranges), (best_recipe, *other_recipes) = self.input_ranges, self._recipes()
+        best, best_range = self._run(best_recipe, progress, snapshots), in_use
+        trials: list[tuple[InputRange, Recipe | None]] = [(in_use, recipe) for recipe in other_recipes]
+        trials += [(input_range, None) for input_range in other_ranges]
+        if not trials:
             return best
         try:
             to_beat = self._outcome(best.network)
-            for input_range, recipe in others:
+            for input_range, recipe in trials:
                 if best.history.interrupted:
                     break
                 if input_range is not in_use:
                     self._read_through(in_use := input_range)
-                run = self._run(recipe, progress, snapshots)
+                run = self._run(recipe or best_recipe, progress, snapshots)
                 best.history.interrupted = run.history.interrupted
-                if (outcome := self._outcome(run.network)).beats(to_beat):
-                    best, best_range, to_beat = run, input_range, outcome
+                if (outcome := self._outcome(run.network)).beats(to_beat, 0 if recipe else _SCALE_MARGIN):
+                    best, best_range, best_recipe, to_beat = run, input_range, recipe or best_recipe, outcome
         except KeyboardInterrupt:
             best.history.interrupted = True
         if best_range is not in_use:
@@ -308,14 +312,16 @@ class Trainer:
     def _outcome(self, network: Network) -> Outcome:
         rows = self.tuning_rows if len(self.tuning_rows) else self.training_rows
         worth = self.split.tuning_worth if len(self.tuning_rows) else len(rows)
-        examples = Examples(
-            scaled(self._inputs(self._as_read(rows)), self.scaling), self.objective.targets[rows]
-        )
-        weights = 1 if self.objective.weights is None else self.objective.weights[rows]
-        losses = each_loss(network, self.objective.loss, examples) * weights
+        known, losses = np.union1d(self.training_rows, rows), self._losses(network, rows)
         if not self.data.labels or self.data.y is None:
-            return Outcome(worth, losses)
-        known = np.union1d(self.training_rows, rows)
+            distant = known[distant_rows(self.objective.targets[known])]
+            added = self._losses(network, distant).sum() / len(known) if len(distant) else 0
+            return Outcome(worth, np.where(np.isin(rows, distant), 0, losses), distant_loss=added)
         rare = known[rare_rows(self.data.y[known])]
         found = self._found(network, rare).sum() if len(rare) else 0
         return Outcome(worth, losses, self._is_wrong(network, rows).astype(int), found)
+
+    def _losses(self, network: Network, rows: np.ndarray) -> np.ndarray:
+        x, weights = scaled(self._inputs(self._as_read(rows)), self.scaling), self.objective.weights
+        losses = each_loss(network, self.objective.loss, Examples(x, self.objective.targets[rows]))
+        return losses if weights is None else losses * weights[rows]
