@@ -10,6 +10,7 @@ from midge.graph import Op, Window
 FARTHEST = 16.0  # deviations along one axis: any further counts the same, so that 15 bits hold the square
 _NARROWEST = 0.05  # deviation of a cluster, in those of all the data: well above the device's rounding
 _ITERATIONS = 15
+_SETTLED = 0.01  # change in any row's share of a cluster
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ def fit_mixture(
         scores = mixture.cluster_scores(x)
         shares = np.exp((scores.min(1, keepdims=True) - scores) * (x.shape[1] / 2))
         shares /= shares.sum(1, keepdims=True)
+        if abs(shares - kept).max() < _SETTLED:
+            break
     if tolerance is None:
         return mixture
     # Each cluster also takes a row's worth of all the changes, in case none of the rows is its own.
