@@ -20,6 +20,7 @@ _FEWEST_ROWS = 2 * FOLDS
 _MOST_ROWS = 4000  # for fitting one mixture
 _MOST_WEIGHTS = 8192
 _MOST_CLUSTERS = 16
+_STARTS = 4  # of the last fit
 _GAIN = 0.02  # in the mean score, for which a larger mixture is worth having
 _DISTURBED_ROWS = 200
 _FINEST = 2.0**-11  # of a feature's range: a few of the steps in which the device holds it
@@ -95,7 +96,9 @@ def train_detector(data: Dataset, features: Features, seed: int) -> Detector:
     for count in (count for count in (2, 3, 5, 8, 12, 16) if count <= min(most, len(x) / _FEWEST_ROWS)):
         if (found := unseen_scores(count)).mean() < scores.mean() - _GAIN:
             clusters, scores = count, found
-    mixture = fitted(np.arange(len(x)), clusters)
+    # A poor start can leave a cluster between two normal states, and the threshold is not for that.
+    starts = (fitted(np.arange(len(x)), clusters) for _ in range(_STARTS if clusters > 1 else 1))
+    mixture = min(starts, key=lambda mixture: mixture.scores(x).mean())
     return Detector(
         front,
         replace(extended(front, scaling, *mixture.ops()), input_range=accepted),
