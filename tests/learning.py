@@ -122,7 +122,7 @@ for _name in ("add", "sub", "mul", "floordiv", "lshift", "rshift", "and", "or", 
     _checked(_name)
 
 
-class _Watched:
+class Watched:
     def __init__(self, values):
         self.values = values
 
@@ -154,7 +154,7 @@ def _on_cpython(wrap):
 
 
 Network = _on_cpython(lambda values: values)
-WatchedNetwork = _on_cpython(_Watched)
+WatchedNetwork = _on_cpython(Watched)
 
 
 REPORT = """

@@ -3,19 +3,25 @@
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import midge
 import tasks
-from learning import heap_free, numbers, run_trainable
+from learning import Watched, WatchedNetwork, heap_free, numbers, run_trainable
 from midge.exporter import build_trainable
 from midge.graph import Dense, Graph, Node, Softmax
 from midge.model import make_model
 from midge.model.head import cut
 from midge.model.saved import read_saved
 from rig import armhf, rp2040, rv32, unix
+from umidge import train
+from umidge.kernels.fixed import RANGE, WEIGHT_LIMIT
+from umidge.kernels.rehearse import POINT_LIMIT, tune
+from umidge.kernels.state import ARRAYS
+from umidge.landmarks import lay_out
 
 VERSION_2 = Path(__file__).with_name("version2.weights")
 CORNERS = np.array([[4, 0], [0, 4], [4, 4]], "f")
@@ -140,3 +146,24 @@ print(*(model.labels[model.classify(x)] for x in xs), open("copy", "rb").read() 
     assert VERSION_2.read_bytes()[4] == 2 and read_saved(VERSION_2).labels == ("east", "north", "far")
     tuned = midge.import_model(VERSION_2, base=base)
     assert tuned.run(CORNERS).classes.tolist() == [0, 1, 2] and build_trainable(tuned, None)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_number_passes_31_bits(seed):
+    random, edge = np.random.default_rng(seed), RANGE - 2**-15
+
+    def extreme(size):
+        choices = [edge], [-edge], [edge, -edge], [0, edge], [1e-3, 0], random.uniform(-1, 1, 9)
+        return random.choice(choices[random.integers(len(choices))], size)
+
+    net = WatchedNetwork(train.Dense(9, 4, "softmax"))
+    for output in range(4):
+        net.arrays.write(0, output, [int(weight * 2**24) for weight in extreme(10)])
+    headings = np.array([0, 900, 1, 0], "<i2").tobytes()
+    features = bytes(random.choice([0, 128, 255], 9).tolist())
+    lay_out(net.arrays, 2, (headings, features, -POINT_LIMIT, POINT_LIMIT, 20_000))
+    state = SimpleNamespace(**{name: Watched(getattr(net.arrays, name)) for name in ARRAYS})
+    for label in random.integers(2, 4, 6):
+        x, y = (Watched(row.astype("f").view("H").tolist()) for row in (extreme(9), np.eye(4)[label]))
+        assert tune(x, y, [0, 0], b"\0", state) == 0
+        assert max(map(abs, net.arrays.weights)) <= WEIGHT_LIMIT
