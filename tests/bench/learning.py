@@ -2,8 +2,9 @@
 
 import numpy as np
 
+import midge
 import tasks
-from learning import HELPERS, PRELUDE, first_of_each, library, run, shifted
+from learning import HELPERS, PRELUDE, first_of_each, library, numbers, run, run_trainable, shifted
 from midge.exporter import build_trainable
 from rig import armhf, measure, rp2040
 
@@ -75,11 +76,15 @@ def fine_tuning():
     script = f"""{HELPERS}
 import m, time
 model, xs, ys, tests = m.load(), rows("x", 64, "B"), {y[few].tolist()}, rows("test", 64, "B")
-print(*(model.classify(x) for x in tests))
+def answers():
+    for x in tests:
+        print(model.classify(x), end=" ")
+    print()
+answers()
 start = time.ticks_ms()
 locked(lambda: model.fit(xs, ys, epochs=20))
 print(time.ticks_diff(time.ticks_ms(), start))
-print(*(model.classify(x) for x in tests))
+answers()
 """
     files = {**module, "x": shifted(x[few]).tobytes(), "test": shifted(test_x).tobytes()}
     before, (milliseconds,), after = (
@@ -93,9 +98,33 @@ print(*(model.classify(x) for x in tests))
         yield f"that trainable model's `{call}`", f"{cycles:,.0f} cycles"
 
 
+def new_labels():
+    (x, y), (test_x, test_y) = tasks.digits_data()
+    shares = []
+    for new in range(10):
+        model = midge.train((x[y != new], y[y != new]), seed=100 + new).model
+        script = f"""
+model.add_label("{new}")
+for epochs in 0, 20:
+    model.fit(xs, ["{new}"] * len(xs), epochs)
+    print(*(model.labels[model.classify(x)] for x in tests))
+"""
+        before, after = numbers(run_trainable(model, script, xs=x[y == new][:20], tests=test_x)) == test_y
+        shares.append(
+            (after[test_y != new].mean() / before[test_y != new].mean(), after[test_y == new].mean())
+        )
+    names = "a digit added from 20 examples alone: old accuracy kept", "the new digit found"
+    for name, values in zip(names, np.transpose(shares), strict=True):
+        yield f"{name} (qemu-arm)", f"{values.mean():.1%}, at least {values.min():.1%}"
+    setup = "import m; model = m.load(); model.add_label('new')"
+    module = {"m.mpy": build_trainable(model, "armv6m").mpy}
+    cycles = measure(rp2040, setup, "model.step(x, 9)", x[y == 9][:16], module)
+    yield "one step on the added label", f"{cycles:,.0f} cycles"
+
+
 def main():
     print("| Work | Result |\n|---|---|")
-    for part in steps, xor, from_scratch, fine_tuning:
+    for part in steps, xor, from_scratch, fine_tuning, new_labels:
         for work, result in part():
             print(f"| {work} | {result} |", flush=True)
 
