@@ -53,6 +53,6 @@ def _groups(rows: np.ndarray, count: int) -> list[np.ndarray]:
             break
         group = groups.pop(int(np.argmax(scatters)))
         along = np.linalg.svd(group - group.mean(0), full_matrices=False)[0][:, 0]
-        below = np.clip(np.sum(along < 0), FEWEST_ROWS, len(group) - FEWEST_ROWS)
+        below = int(np.clip(np.sum(along < 0), FEWEST_ROWS, len(group) - FEWEST_ROWS))
         groups += np.split(group[np.argsort(along)], [below])
     return groups
