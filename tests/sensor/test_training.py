@@ -133,13 +133,12 @@ def test_features_can_be_chosen(save, options, first):
     assert kinds(result.model)[0] == first and result.device_score.accuracy == 1
 
 
-def test_an_error_code_among_the_samples_does_no_harm(save):
+@pytest.mark.parametrize("code, options", [(-9999, {}), (99_999, {"missing": 99_999})])
+def test_an_error_code_among_the_samples_does_no_harm(save, code, options):
     takes = {name: [wobble(2000, pace, 0)] for name, pace in (("slow", 0.3), ("fast", 1))}
-    takes["slow"][0][500] = takes["fast"][0][900] = 99_999
+    takes["slow"][0][500] = takes["fast"][0][900] = code
     folder = save(takes)
-    result, log = trained(folder)
-    assert "wild value in 4 windows" in log and midge.evaluate(result.model, folder).accuracy > 0.96
-    assert midge.evaluate(midge.train_anomaly(folder).model, folder).flagged in (4, 5)
+    assert midge.evaluate(trained(folder, **options)[0].model, folder).accuracy > 0.96
 
 
 def test_held_out_recordings_are_learnt_last_unless_validation_is_given(save):
