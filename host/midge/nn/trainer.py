@@ -236,10 +236,12 @@ class Trainer:
         return logits_of(self.graph(run.network))(self.data.x[rows], 64).T
 
     def _recipes(self) -> list[Recipe]:
+        # A classifier of rows leaves some of its steps to `train_on`. A regression's precision needs them all.
+        spares_steps = self.data.labels and not self.data.recordings
         return recipes(
             self.network(0),
             self.options,
-            len(self.training if self.data.recordings else self.data),  # `train_on` spends the other steps.
+            len(self.data if spares_steps else self.training),
             classifier=bool(self.data.labels),
             validated=bool(self.validation),
             sparse=is_sparse(self.data.x) and not self.data.recordings,
