@@ -6,6 +6,7 @@ _POINTS = 256  # that stand for a channel
 _CENTRES = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9, 1])  # quantiles
 _MOST_KNEES = 24
 _FINEST_KNEE = 2.0**-16  # of the centre: a float32 has few digits left below that
+_SMALLEST_KNEE = 2.0**-100  # Its steps are still normal floats.
 
 
 def compress(x: np.ndarray, centre: np.ndarray, knee: np.ndarray) -> np.ndarray:
@@ -33,7 +34,7 @@ def fit_compression(column: np.ndarray, gain: float) -> tuple[float, float]:
     finest = (points[neighbours:] - points[:-neighbours]).min()
     knees = 2 ** np.linspace(np.ceil(np.log2(finest)), np.ceil(np.log2(spread)), _MOST_KNEES).round()
     centre, knee = np.meshgrid(np.quantile(points, _CENTRES), np.unique(knees))
-    usable = knee >= abs(centre) * _FINEST_KNEE
+    usable = knee >= np.maximum(abs(centre) * _FINEST_KNEE, _SMALLEST_KNEE)
     if not usable.any():
         return 0, 0
     # Whole numbers of knees are exact on the device.

@@ -1,6 +1,7 @@
 """Operators that only move or pick values, and so mean the same in floats and in integers."""
 
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
 
 import numpy as np
@@ -55,4 +56,8 @@ class MaxPool(Op):
 
     def forward(self, *inputs: np.ndarray) -> np.ndarray:
         x = inputs[0]
-        return self.window.patches(x, -np.inf if x.dtype.kind == "f" else 0).max((3, 4))
+        patches = self.window.patches(x, -np.inf if x.dtype.kind == "f" else 0)
+        # Over a few taps, NumPy's own reduction is several times slower.
+        return reduce(
+            np.maximum, (patches[:, :, :, row, column] for row, column in np.ndindex(self.window.size))
+        )

@@ -57,7 +57,12 @@ class Conv(Filter):
     weight_scale: np.ndarray | None = None
 
     def forward(self, *inputs: np.ndarray) -> np.ndarray:
-        return np.tensordot(self.window.patches(inputs[0]), self.weights, 3) + self.bias
+        patches = self.window.patches(inputs[0])
+        if patches.shape[5] > 1:
+            return np.tensordot(patches, self.weights, 3) + self.bias
+        # With one channel, a row of positions is the longest run that can be copied at once.
+        by_tap = np.moveaxis(patches, (3, 4, 5), (0, 1, 2)).reshape(prod(self.window.size), -1)
+        return (by_tap.T @ self.weights.reshape(len(by_tap), -1)).reshape(*patches.shape[:3], -1) + self.bias
 
 
 @dataclass(frozen=True)

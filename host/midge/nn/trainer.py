@@ -316,7 +316,7 @@ class Trainer:
         worth = self.split.tuning_worth if len(self.tuning_rows) else len(rows)
         known, losses = np.union1d(self.training_rows, rows), self._losses(network, rows)
         if not self.data.labels or self.data.y is None:
-            distant = known[distant_rows(self.objective.targets[known])]
+            distant = known[distant_rows(np.asarray(self.objective.targets[known]))]
             added = self._losses(network, distant).sum() / len(known) if len(distant) else 0
             return Outcome(worth, np.where(np.isin(rows, distant), 0, losses), distant_loss=added)
         rare = known[rare_rows(self.data.y[known])]

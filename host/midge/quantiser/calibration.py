@@ -41,7 +41,8 @@ def calibrate(graph: Graph, x: np.ndarray) -> Calibration:
     lows = [np.full(shape[2], np.inf) for shape in graph.shapes]
     highs = [-low for low in lows]
     sums = [np.zeros(shape) for shape in graph.shapes]
-    extremes, outputs = np.zeros((len(graph.shapes), 2), np.int64), []
+    extremes = np.zeros((len(graph.shapes), 2), np.int64)
+    outputs = np.empty((len(x), prod(graph.shapes[-1])), np.float32)
     for start in range(0, len(x), batch):
         with np.errstate(all="ignore"):
             values = graph.values(x[start : start + batch])
@@ -53,10 +54,10 @@ def calibrate(graph: Graph, x: np.ndarray) -> Calibration:
                     extremes[index, 1] = start + value.argmax() // value[0].size
                 lows[index], highs[index] = np.minimum(lows[index], low), np.maximum(highs[index], high)
                 sums[index] += value.sum(0, np.float64)
-        outputs.append(values[-1].reshape(len(values[-1]), -1))
+            outputs[start : start + batch] = values[-1].reshape(len(values[-1]), -1)
     require(all(np.isfinite(total).all() for total in sums), "the network gives NaN or infinity on this data")
     seen = [
         Seen(low, high, low, high, total / len(x), len(x))
         for low, high, total in zip(lows, highs, sums, strict=True)
     ]
-    return Calibration(seen, np.concatenate(outputs), np.unique(extremes), x[:: 1 + len(x) // _SAMPLE])
+    return Calibration(seen, outputs, np.unique(extremes), x[:: 1 + len(x) // _SAMPLE])

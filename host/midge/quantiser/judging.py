@@ -5,7 +5,7 @@ import numpy as np
 from midge.graph import every_class
 
 _BINS = 8  # of equal width, over a target's range
-_FEWEST_JUDGED = 20  # rows of each class or bin, where it has them
+_FEWEST_JUDGED = 20  # rows of each class or bin, where it has them and there is time
 
 
 def judged_rows(answers: np.ndarray, count: int) -> np.ndarray:
@@ -20,7 +20,8 @@ def judged_rows(answers: np.ndarray, count: int) -> np.ndarray:
             names, kinds = np.unique(kinds[order], return_inverse=True)
             by_kind = np.argsort(kinds, kind="stable")
             rank = np.arange(len(order)) - np.searchsorted(kinds[by_kind], kinds[by_kind])
-            chosen.append(order[by_kind[rank < max(count // (2 * len(names)), _FEWEST_JUDGED)]])
+            quota = np.clip(_FEWEST_JUDGED, count // (2 * len(names)), count // len(names) + 1)
+            chosen.append(order[by_kind[rank < quota]])
     return np.unique(np.concatenate(chosen))
 
 
