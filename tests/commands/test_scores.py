@@ -76,7 +76,7 @@ def test_group_keeps_a_persons_habits_out_of_the_score(tmp_path):
 def test_a_sweep_is_learnt_to_its_ends(noise):
     x = np.linspace(0, 6, 1500) + np.random.default_rng(0).normal(0, noise, 1500)
     result = midge.train((x, np.sin(x)), epochs=80)
-    assert abs(result.model.run(x[:, None]).outputs[:, 0] - np.sin(x)).max() < 0.15
+    assert midge.evaluate(result.model, (x, np.sin(x))).rmse < 0.05
     assert noise or result.device_score.rmse < 0.05
 
 
