@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import midge
-from learning import HELPERS, _Watched, heap_free
+from learning import HELPERS, Watched, heap_free
 from machines import WINDOW, detector, shaking, turned
 from midge.cli import main
 from midge.exporter import build_trainable
@@ -66,14 +66,14 @@ def oracle(gathered, x, moves, channels):
 def kernel_scores(gathered, x, moves, channels):
     """By the kernel as it stands, with every number checked to be a small int."""
     count, size = gathered.shape
-    arrays = {name: _Watched([7] * (size * size + 99)) for name in normal.ARRAYS}
-    arrays["drifts"], arrays["channels"] = _Watched(moves), _Watched(channels)
-    arrays["progress"] = _Watched([count, count, 1, count, 0, 0])
+    arrays = {name: Watched([7] * (size * size + 99)) for name in normal.ARRAYS}
+    arrays["drifts"], arrays["channels"] = Watched(moves), Watched(channels)
+    arrays["progress"] = Watched([count, count, 1, count, 0, 0])
     state, scores = SimpleNamespace(size=size, correlated=size <= normal.MOST_CORRELATED, **arrays), [0]
     for row in gathered.tolist():
-        normal.assess([], [0], scores, _Watched(row), state)
+        normal.assess([], [0], scores, Watched(row), state)
     for row in x.tolist():
-        normal.assess([], [0], scores, _Watched(row), state)
+        normal.assess([], [0], scores, Watched(row), state)
         yield scores[0] / 2**normal.SCORE_BITS
 
 
