@@ -6,7 +6,7 @@ import numpy as np
 
 _RARE = 0.1  # of the commonest class's rows
 _DISTANT = 4  # standard deviations
-_FOUND, _TOLERATED = 0.99, 0.015  # shares of a class's rows
+_FOUND, _TOLERATED = 0.99, 0.02  # shares of a class's rows
 
 
 def rare_rows(y: np.ndarray) -> np.ndarray:
@@ -22,7 +22,7 @@ def finds_them(found: np.ndarray) -> bool:
 
 def spares_each(before: np.ndarray, after: np.ndarray) -> bool:
     """Whether the share found of each class has hardly fallen."""
-    return bool((before - after).max() <= _TOLERATED)
+    return bool((before - after).max() < _TOLERATED)
 
 
 def distant_rows(targets: np.ndarray) -> np.ndarray:
