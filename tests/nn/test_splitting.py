@@ -43,7 +43,7 @@ def test_a_log_gives_its_end_and_more_of_it_than_independent_rows_do(drifting):
     assert len(split(table(x, y, "regression"), None, rng()).validation) == 300
     x[:, :drifting] = x[:, :drifting].cumsum(0)
     parts = split(table(x, y, "regression"), None, rng())
-    assert parts.validation.min() > 1950 and len(parts.validation) > 950 and stretches(parts.tuning) < 10
+    assert parts.validation.min() > 1950 and len(parts.validation) > 950 and stretches(parts.tuning) < 30
 
 
 def test_a_time_column_overrules_the_order_of_the_file():
@@ -84,7 +84,7 @@ def test_copies_stay_on_one_side(arrange, jitter, copies, columns):
     data = table(x * np.geomspace(1e-3, 1e3, columns), source % 2)
     parts = split(data, None, rng())
     sides = [set(source[rows]) for rows in (parts.training, parts.tuning, parts.validation)]
-    assert sum(map(len, sides)) == 300 and all(sides)
+    assert sum(map(len, sides)) == 300 and all(sides) and len(parts.tuning) == len(sides[1])
     assert len(set(zip(source, folds(data, rng()), strict=True))) == 300
 
 

@@ -18,7 +18,8 @@ _WANTED_ROWS = 100  # independent ones to score on: the share grows to get them
 _FEWEST_WINDOWS = 5  # of a label, for it to spare one
 _FEWEST_FILES = 5  # of a label, for it to spare whole files
 _SORTED_STRETCHES = 10  # that validate a sorted table
-_TUNING, _SORTED_TUNING = 5, 100  # stretches
+_TUNING, _SORTED_TUNING = 20, 100  # stretches: with few, one odd sitting would stop training early
+_LEAST_WORTH = 5  # in independent rows, of the tuning rows of a class
 _VALUES_JUDGED = 1 << 19
 
 
@@ -45,7 +46,7 @@ def split(data: Dataset, share: float | None, random: np.random.Generator) -> Sp
         share = _usual_share(data, len(distinct), row_worth)
 
     def held_out(pool: np.ndarray, share: float, stretches: int) -> np.ndarray:
-        chosen = _last_units(data, pool[sources[pool] == pool], share, stretches, not is_sorted, random)
+        chosen = _last_units(data, pool[sources[pool] == pool], share, stretches, random)
         return pool[np.isin(sources[pool], chosen)]
 
     def without(pool: np.ndarray, held: np.ndarray) -> np.ndarray:
@@ -62,8 +63,9 @@ def split(data: Dataset, share: float | None, random: np.random.Generator) -> Sp
         tuning = _whole_subjects(data, rest, share, random) if _has_subjects(data) else rest[:0]
         tuning = tuning if len(tuning) else held_out(rest, share, _SORTED_TUNING if is_sorted else _TUNING)
         rest = without(rest, tuning)
-    different = len(np.unique(sources[tuning]))
-    worth = min(different, max(different * row_worth, _TUNING * max(len(data.labels), 1)))
+        # A row with many copies would outvote the others.
+        tuning = tuning[np.sort(np.unique(sources[tuning], return_index=True)[1])]
+    worth = min(len(tuning), max(len(tuning) * row_worth, _LEAST_WORTH * max(len(data.labels), 1)))
     return Split(np.sort(rest), tuning, validation, sources, is_sorted, worth)
 
 
@@ -128,11 +130,11 @@ def _usual_share(data: Dataset, rows: int, row_worth: float) -> float:
 
 
 def _last_units(
-    data: Dataset, rows: np.ndarray, share: float, stretches: int, runs: bool, random: np.random.Generator
+    data: Dataset, rows: np.ndarray, share: float, stretches: int, random: np.random.Generator
 ) -> np.ndarray:
     """`share` of each class among `rows`, which are in time order: its end, or so many stretches inside it."""
     classes, chosen = _classes(data)[rows], [rows[:0]]
-    run_of = np.cumsum(np.diff(classes, prepend=0) != 0) if runs else np.arange(len(rows))
+    run_of = np.arange(len(rows)) if stretches else np.cumsum(np.diff(classes, prepend=0) != 0)
     for places in by_class(classes):
         own = rows[places]
         count = min(round(share * len(own)), len(own) - 1)
