@@ -1,12 +1,14 @@
 """What each implementation answers to a model's samples, in one form so that they can be compared."""
 
 from array import array
-from types import SimpleNamespace
+from dataclasses import is_dataclass, replace
 
 import numpy as np
 
+from midge.compiler.program import Registers, Same, View
 from midge.exporter import build_module
-from midge.planner import Registers, Same, View, plan
+from midge.planner import plan
+from midge.targets import target_named
 
 SCRIPT = """\
 import gc, micropython, sys
@@ -65,9 +67,9 @@ class _Constant:
         return self.value
 
 
-def as_written(model, native=True):
+def as_written(model, architecture="armv6m"):
     """What the kernels answer as they stand, on CPython, with no compiler between."""
-    program = plan(model.graph, native).program
+    program = plan(model.graph, target_named(architecture)).program
     held = {
         buffer: np.zeros(buffer.size, buffer.typecode) if buffer.data is None else buffer.data
         for buffer in program.buffers
@@ -83,11 +85,13 @@ def as_written(model, native=True):
                 return _Constant(argument.value)
             case Registers():
                 return array("i", [0] * argument.size)
-            case SimpleNamespace():
-                return SimpleNamespace(**{name: real(value) for name, value in vars(argument).items()})
+            case _ if is_dataclass(argument):
+                return replace(argument, **{name: real(value) for name, value in vars(argument).items()})
         return argument
 
-    given, outputs, wants_floats, scores, status = (held[buffer] for buffer in program.buffers[:5])
+    given, outputs, wants_floats, scores, status = (
+        held[program.named[name]] for name in ("input", "outputs", "floats", "scores", "status")
+    )
     wants_floats[0], rows = 1, []
     for given[:] in model.samples:
         results = [call.kernel(*map(real, call.arguments)) for call in program.calls]

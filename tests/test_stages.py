@@ -8,7 +8,18 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 STAGES = [
     *("errors", "files", "data", "graph", "integer", "nn", "importers", "simulator", "quantiser", "model"),
-    *("planner", "compiler", "boards", "exporter", "device", "report", "commands", "cli", "__main__"),
+    *(
+        "compiler",
+        "targets",
+        "planner",
+        "boards",
+        "exporter",
+        "device",
+        "report",
+        "commands",
+        "cli",
+        "__main__",
+    ),
 ]
 
 
@@ -33,6 +44,24 @@ def test_each_stage_imports_only_earlier_ones():
         and STAGES.index(name[1]) > STAGES.index(path.relative_to(package).parts[0].removesuffix(".py"))
     ]
     assert backward == []
+
+
+def test_no_two_files_import_each_other():
+    files = {
+        ".".join(path.relative_to(ROOT / top).with_suffix("").parts).removesuffix(".__init__"): path
+        for top in ("host", "firmware")
+        for path in (ROOT / top).rglob("*.py")
+    }
+
+    def source(name):
+        return ".".join(name if ".".join(name) in files else name[:-1])
+
+    pairs = {(module, source(name)) for module, path in files.items() for name in imported(path)}
+    saving = (
+        "midge.model.file",
+        "midge.model.model",
+    )  # `Model.save` imports the file's writer when it is called
+    assert [(a, b) for a, b in pairs - {saving} if a < b and (b, a) in pairs] == []
 
 
 def test_the_device_package_imports_nothing_from_the_host():

@@ -1,13 +1,15 @@
 """Joins an exported program to its arrays, giving a function that checks its arguments and allocates nothing.
 
 Both kinds of program are bound the same way, and take their arrays in this order: those of the `inlets`, for
-which a call's arguments stand in; the float arrays that it writes, `outlets`; and all the other `arrays`.
+which a call's arguments stand in; the float arrays that it writes, `outlets`; and all the other `arrays`,
+of which those that `umidge` makes come first, `by_name`.
 A program returns a whole number. A negative one calls `fail`; `result`, unless None, is returned in its place.
 
 A function whose locals and operands pass 11 words takes its frame from the heap, so those that run at every call
 are kept small.
 """
 
+import gc
 from array import array
 from struct import calcsize, pack_into
 
@@ -23,6 +25,31 @@ def zeros(typecode: str, size: int) -> array:
     for _ in range(size // 64):
         values.extend(piece)
     return values
+
+
+def place(data: bytes, skew: int, in_ram: bool | None) -> bytes | bytearray:
+    """Constants for machine code: where they lie, or a copy in RAM if that is needed, or faster and affordable.
+    `skew` has the bits of their address that must be 0."""
+    from uctypes import addressof
+
+    if addressof(data) & skew:
+        return bytearray(data)
+    # A frozen module is named after its source; one that was loaded from a file is in RAM already.
+    if in_ram is False or not __file__.endswith(".py"):
+        return data
+    if in_ram:
+        return bytearray(data)
+    gc.collect()
+    try:
+        # A fifth of the heap is left to the program.
+        return bytearray(data) if 5 * len(data) < 4 * gc.mem_free() - gc.mem_alloc() else data
+    except MemoryError:  # no single block is that large
+        return data
+
+
+def by_name(**arrays: "Any") -> tuple:
+    """The order of a program's named arrays, for the compiler as for the board."""
+    return tuple(map(arrays.get, sorted(arrays)))
 
 
 class Inlet:
@@ -97,14 +124,12 @@ def bind_native(
     result: object,
 ) -> "Callable":
     """For machine code, which reads the tuple by position, and calls `admit` for what it cannot read itself."""
-
-    class Bound(tuple):
-        run = program
-
     state = [admit, fail, result, bytearray(12), str]
-    state += [inlet.size * calcsize(inlet.typecode) for inlet in inlets]
-    state += [inlet.values for inlet in inlets]
-    return Bound(tuple(state) + outlets + arrays).run
+    for inlet in inlets:  # a comprehension, like a class statement, is a function that stays in the heap
+        state.append(inlet.size * calcsize(inlet.typecode))
+    for inlet in inlets:
+        state.append(inlet.values)
+    return type("Model", (tuple,), {"run": program})(tuple(state) + outlets + arrays).run
 
 
 def bind_bytecode(

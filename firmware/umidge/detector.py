@@ -7,7 +7,7 @@ a wider range, and `kernels.normal` judges them. Methods are short, since a larg
 from array import array
 from struct import calcsize, pack, unpack
 
-from umidge.binding import Inlet, zeros
+from umidge.binding import Inlet, by_name, zeros
 from umidge.kernels.normal import (
     COUNT,
     GATHERED,
@@ -145,11 +145,13 @@ class Relearner:
 
 class Detector(Relearner, Model):
     def __init__(
-        self, bind: "Callable", program: "Callable", inlet: Inlet, labels: tuple, scales: array, arrays: tuple
+        self, bind: "Callable", program: "Callable", inlet: Inlet, *others: "Any", **ring: "Any"
     ) -> None:
-        Model.__init__(self, bind, program, inlet, labels, scales, arrays)
+        Model.__init__(self, bind, program, inlet, *others, **ring)
         self._prepare(self.scores, zeros("f", 1))
-        arrays = (b"\0", self._features, self._status) + self.normal.window_arrays()
+        arrays = (
+            by_name(floats=b"\0", scores=self._features, status=self._status, **ring) + self.normal.arrays()
+        )
         self._read = bind(self.normal.read, (inlet,), (array("f"),), arrays, inlet.fill, _refuse, None)
         self._trained, self.predict = self.predict, self._predict
 
@@ -193,8 +195,10 @@ class DetectorStream(Relearner, Stream):
         self.threshold = made.threshold if threshold is None else threshold
         self._overlap = 0  # the samples that the last answer's window shares with the last one learned from
         history = zeros(*self.normal.history) if self._frames else b""
-        arrays = (b"\0", self._features, self._status, self._state, history) + self.normal.arrays()
-        self._read = self._bound(made, self.normal.read, (array("f"),), arrays)
+        named = by_name(
+            floats=b"\0", scores=self._features, status=self._status, state=self._state, history=history
+        )
+        self._read = self._bound(made, self.normal.read, (array("f"),), named + self.normal.arrays())
 
     def _use_relearned(self) -> None:
         self._run = self._read

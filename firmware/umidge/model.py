@@ -1,13 +1,12 @@
 """What an exported module's `load` returns."""
 
-import gc
 from array import array
 
-from umidge.binding import Inlet, zeros
+from umidge.binding import Inlet, by_name, zeros
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable
+    from typing import Any
 
 
 class Model:
@@ -21,7 +20,14 @@ class Model:
     scores: "Any" = input
 
     def __init__(
-        self, bind: "Callable", program: "Callable", inlet: Inlet, labels: tuple, scales: array, arrays: tuple
+        self,
+        bind: "Any",
+        program: "Any",
+        inlet: Inlet,
+        labels: tuple,
+        scales: array,
+        arrays: tuple,
+        **ring: "Any",
     ) -> None:
         self._status = bytearray(1)
         object.__setattr__(self, "input", inlet.values)
@@ -29,12 +35,11 @@ class Model:
         self.scales = scales
         object.__setattr__(self, "scores", zeros("i", len(scales)))
         outputs = zeros("f", len(scales))
-        arrays = (self.scores, self._status) + arrays
-        self.predict = bind(program, (inlet,), (outputs,), (b"\1",) + arrays, inlet.fill, _refuse, outputs)
+        named = by_name(floats=b"\1", scores=self.scores, status=self._status, **ring)
+        self.predict = bind(program, (inlet,), (outputs,), named + arrays, inlet.fill, _refuse, outputs)
         if labels:
-            self.classify = bind(
-                program, (inlet,), (array("f"),), (b"\0",) + arrays, inlet.fill, _refuse, None
-            )
+            named = by_name(floats=b"\0", scores=self.scores, status=self._status, **ring)
+            self.classify = bind(program, (inlet,), (array("f"),), named + arrays, inlet.fill, _refuse, None)
 
     @property
     def clipped(self) -> bool:
@@ -44,22 +49,3 @@ class Model:
 
 def _refuse() -> None:
     raise ValueError("an input is NaN")
-
-
-def place(data: bytes, aligned: bool, in_ram: bool | None) -> bytes | bytearray:
-    """Constants for machine code: where they lie, or a copy in RAM if that is needed, or faster and affordable."""
-    from uctypes import addressof
-
-    if aligned and addressof(data) & 3:
-        return bytearray(data)
-    # A frozen module is named after its source; one that was loaded from a file is in RAM already.
-    if in_ram is False or not __file__.endswith(".py"):
-        return data
-    if in_ram:
-        return bytearray(data)
-    gc.collect()
-    try:
-        # A fifth of the heap is left to the program.
-        return bytearray(data) if 5 * len(data) < 4 * gc.mem_free() - gc.mem_alloc() else data
-    except MemoryError:  # no single block is that large
-        return data

@@ -2,6 +2,8 @@
 
 from array import array
 
+from umidge.binding import by_name
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:  # a board has no `typing`
     from typing import Any
@@ -19,9 +21,9 @@ class Pusher:
         self.inlet, one = made.inlet(typecode, block * layout[0]), made.inlet(typecode, layout[0])
         self.lone = self.inlet.values if self.inlet.size == 1 and not self.raw else None
         self.floats = typecode == "f"
-        arrays = ring, state, self.count, layout
+        arrays = by_name(ring=ring, state=state, count=self.count, layout=layout)
         self.push = made.bind(program, (self.inlet,), (), arrays, self.admit, None, None)
-        arrays = ring, state, array("i", (1, 1)), layout
+        arrays = by_name(ring=ring, state=state, count=array("i", (1, 1)), layout=layout)
         self.push_one = made.bind(program, (one,), (), arrays, one.fill, None, None)
 
     def admit(self, x: "Any" = None) -> None:

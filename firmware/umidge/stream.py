@@ -6,7 +6,7 @@ since a frame of over 11 words would come from the heap.
 
 from array import array
 
-from umidge.binding import Inlet, zeros
+from umidge.binding import Inlet, by_name, zeros
 from umidge.kernels.ring import CAPACITY, HEAD, KEPT, LOST, TAIL, WATCHED
 from umidge.model import Model, _refuse
 from umidge.pusher import Pusher
@@ -57,8 +57,10 @@ class Stream:
         self.scores = self._smoother.means if self._smoother else self._latest
 
         history = zeros(*made.history) if self._frames else b""
-        arrays = (b"\0", self._latest, self._status, self._state, history) + made.arrays
-        self._run = self._bound(made, made.answer, (array("f"),), arrays)
+        named = by_name(
+            floats=b"\0", scores=self._latest, status=self._status, state=self._state, history=history
+        )
+        self._run = self._bound(made, made.answer, (array("f"),), named + made.arrays)
         pusher = Pusher(made, self._ring.values, self._state, block, format)
         self.push = pusher.push
         object.__setattr__(self, "input", pusher.inlet.values)

@@ -7,9 +7,9 @@ import pytest
 
 from answers import simulated
 from graphs import random_model
-from midge.compiler import ARCHITECTURES
 from midge.compiler.assemble import Label, assemble
-from midge.compiler.machine import PARAMETER_CELLS, RESULT_CELL, Cell, Foreign, Instruction
+from midge.compiler.machine import FOREIGN, PARAMETER_CELLS, RESULT_CELL, Cell, Instruction
+from midge.targets import CPUS
 from rig import DeviceError, bare
 from rig.bare.heap import Heap
 
@@ -19,10 +19,10 @@ every_chip = pytest.mark.parametrize("architecture", ["armv6m", "rv32imc", "xten
 
 def call(architecture, make_body, offset=0, writable=True, timeout=30):
     """Runs a body that is given two registers: one with the address of eight bytes, and one with 0."""
-    chip = ARCHITECTURES[architecture]
+    chip = CPUS[architecture]
     address, value = chip.machine.registers[:2]
     body = [Instruction("move", address, (Cell(PARAMETER_CELLS[1]),))]
-    body += [Instruction("move", Cell(3), (address,)), Instruction("invoke", value, detail=Foreign())]
+    body += [Instruction("move", Cell(3), (address,)), Instruction("invoke", value, detail=FOREIGN)]
     body += [Instruction("move", address, (Cell(PARAMETER_CELLS[0]),)), *make_body(address, value)]
     code, _ = assemble(chip.machine.function(body, CELLS))
     with (

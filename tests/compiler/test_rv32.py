@@ -1,6 +1,7 @@
 """The RV32 back end: encodings against capstone, tiles against NumPy, and models against the simulator."""
 
 import struct
+from functools import partial
 from itertools import product
 
 import capstone
@@ -12,9 +13,12 @@ from unicorn import riscv_const
 from answers import on_micropython, simulated
 from graphs import random_model
 from midge.compiler.assemble import Label, assemble
-from midge.compiler.machine import RESULT_CELL, Cell, Instruction, Listed, Register, Run
-from midge.compiler.rv32 import RV32, encode
+from midge.compiler.machine import RESULT_CELL, Cell, Instruction, Register
 from midge.exporter import build_module
+from midge.targets.rv32 import encode
+from midge.targets.rv32.machine import RV32
+from midge.targets.rv32.tile import RV32_TILES
+from midge.targets.tile import Listed, Run
 from rig import rv32
 
 DECODER = capstone.Cs(capstone.CS_ARCH_RISCV, capstone.CS_MODE_RISCV32 | capstone.CS_MODE_RISCV_C)
@@ -119,18 +123,20 @@ def test_branches(comparison):
 MEMORY, STACK, SUMS, INPUTS, WEIGHTS = 0x7FFE0000, 0x7FFF0000, 0x7FFF1000, 0x7FFFFF00, 0x80010000
 
 
-def run_tile(tile, inputs, weights, excess, misalignment):
+def run_tile(tile, work, inputs, weights, excess, misalignment):
     """The tile's sums, from a function that must keep the C convention and never make an unaligned access."""
     body = []
     for cell, value in enumerate((INPUTS, INPUTS + inputs.nbytes, WEIGHTS + misalignment, SUMS, excess)):
         body += [Instruction("move", Register(9), (value,)), Instruction("move", Cell(cell), (Register(9),))]
-    code, _ = assemble(RV32().function([*body, Instruction("invoke", detail=tile)], RESULT_CELL + 1))
+    code, _ = assemble(
+        RV32().function([*body, Instruction("invoke", detail=partial(tile.call, work))], RESULT_CELL + 1)
+    )
     chip = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
     chip.mem_map(MEMORY, 1 << 20)
     chip.mem_write(MEMORY + 2, code)
     chip.mem_write(INPUTS, inputs.tobytes())
     chip.mem_write(WEIGHTS, b"\xa5" * misalignment + weights.tobytes() + b"\xa5" * 3)
-    chip.mem_write(SUMS - 64, b"\xa5" * (4 * tile.outputs + 128))
+    chip.mem_write(SUMS - 64, b"\xa5" * (4 * work.outputs + 128))
     kept = {1: MEMORY, 2: STACK} | {number: 1000 + number for number in (3, 4, 8, 9, *range(18, 28))}
     for number, value in kept.items():
         chip.reg_write(riscv_const.UC_RISCV_REG_X0 + number, value)
@@ -144,8 +150,8 @@ def run_tile(tile, inputs, weights, excess, misalignment):
     chip.emu_start(MEMORY + 2, MEMORY, timeout=10 * unicorn.UC_SECOND_SCALE)
     assert not strays
     assert {number: chip.reg_read(riscv_const.UC_RISCV_REG_X0 + number) for number in kept} == kept
-    assert chip.mem_read(SUMS - 64, 32) == chip.mem_read(SUMS + 4 * tile.outputs + 32, 32) == b"\xa5" * 32
-    return list(struct.unpack(f"<{tile.outputs}i", chip.mem_read(SUMS, 4 * tile.outputs)))
+    assert chip.mem_read(SUMS - 64, 32) == chip.mem_read(SUMS + 4 * work.outputs + 32, 32) == b"\xa5" * 32
+    return list(struct.unpack(f"<{work.outputs}i", chip.mem_read(SUMS, 4 * work.outputs)))
 
 
 @pytest.mark.parametrize("seed", range(100))
@@ -165,15 +171,15 @@ def test_tiles_are_exact_up_to_the_largest_sums(seed):
     pitch = stored[0].nbytes
     if listed:
         rows = rng.permutation(count)[: 0 if seed % 13 == 0 else count]
-        tile, inputs = Listed(wide, outputs), np.stack([x[rows] - zero, rows * pitch], axis=1).astype("<i")
+        work, inputs = Listed(outputs), np.stack([x[rows] - zero, rows * pitch], axis=1).astype("<i")
     else:
         rows, typecode = np.arange(count), "H" if top > 255 else "Bb"[seed // 2 % 2]
         origin = -128 if typecode == "b" else 0
-        tile, inputs = Run(wide, outputs, pitch, typecode, zero + origin), (x + origin).astype(typecode)
+        work, inputs = Run(outputs, pitch, typecode, zero + origin), (x + origin).astype(typecode)
     values = x[rows] - zero
     expected, excess = values @ weights[rows, :outputs], 0 if wide else 128 * int(values.sum())
-    for misalignment in (0,) if wide else (0, int(rng.integers(1, 4))):
-        assert run_tile(tile, inputs, stored, excess, misalignment) == expected.tolist()
+    for misalignment in (0, 2) if wide else (0, int(rng.integers(1, 4))):
+        assert run_tile(RV32_TILES[wide], work, inputs, stored, excess, misalignment) == expected.tolist()
 
 
 def test_random_models_agree_with_the_simulator():

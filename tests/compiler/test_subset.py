@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from bench.agree import MACHINE_CODE
-from midge.compiler import generator_source
+from midge.compiler.bytecode import generator_source
+from midge.compiler.program import Buffer, Call, Program, View
 from midge.compiler.subset import KernelError
 from midge.exporter.link import link
-from midge.planner import Buffer, Call, Program, View
 from rig import bare
 
 SIZE = 48
@@ -95,7 +95,9 @@ def program_of(source, folder):
     path = folder / f"kernel{len(list(folder.iterdir()))}.py"
     path.write_text(source)
     kernel, buffers = runpy.run_path(str(path))["kernel"], [Buffer("h", SIZE), Buffer("i", SIZE)]
-    return kernel, Program(buffers, 1, [Call(kernel, tuple(map(View.of, buffers)))])
+    return kernel, Program(
+        [Call(kernel, tuple(map(View.of, buffers)))], dict(zip("xy", buffers, strict=True)), ("x",)
+    )
 
 
 @pytest.mark.parametrize("architecture", [None, *MACHINE_CODE])

@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from midge.compiler.assemble import Label, assemble
-from midge.compiler.thumb import encode as t
+from midge.targets.thumb import encode as t
 
 DECODER = capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS)
 

@@ -2,6 +2,7 @@
 
 import struct
 from contextlib import closing
+from functools import partial
 from itertools import product
 
 import capstone
@@ -12,9 +13,12 @@ import tasks
 from answers import simulated
 from graphs import random_model
 from midge.compiler.assemble import Label, assemble
-from midge.compiler.machine import PARAMETER_CELLS, RESULT_CELL, Cell, Instruction, Listed, Register, Run
+from midge.compiler.machine import PARAMETER_CELLS, RESULT_CELL, Cell, Instruction, Register
 from midge.compiler.tree import COMPARISONS
-from midge.compiler.xtensa import Xtensa, encode
+from midge.targets.tile import Listed, Run
+from midge.targets.xtensa import encode
+from midge.targets.xtensa.machine import Xtensa
+from midge.targets.xtensa.run import XTENSA_TILES
 from rig import bare
 from rig.bare import qemu
 from rig.bare.heap import Heap
@@ -221,7 +225,9 @@ def test_tiles_are_exact_at_every_length_and_the_largest_sums(seed):
     width, heaviest = outputs + -outputs % (2 if wide else 4), 32768 if wide else 128
     pitch, lowest = width << wide, -100 * typecode.islower()
     zero = lowest + int(rng.choice([0, 100, 3]))
-    tile = Listed(wide, outputs) if listed else Run(wide, outputs, pitch, typecode, zero)
+    tile = partial(
+        XTENSA_TILES[wide].call, Listed(outputs) if listed else Run(outputs, pitch, typecode, zero)
+    )
     with Heap() as heap, emulated(heap, tile_caller(tile)) as core:
         for count in [*range(not listed, 26), *[48, 384, 385, 408, 800] * (outputs < 200)]:
             top = min(((1 << (30 if wide else 23)) - 1) // (heaviest * max(count, 1)), 32767)

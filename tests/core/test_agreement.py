@@ -7,18 +7,20 @@ from answers import as_written, on_micropython, simulated
 from bench.agree import MACHINE_CODE, disagreements
 from graphs import Builder, random_model
 from midge import integer
-from midge.compiler import ARCHITECTURES
+from midge.exporter import build_module
 from midge.graph import Graph, Grid, Node, Window
 from midge.model import Model
+from midge.planner import plan
 from midge.simulator.ops import levels
+from midge.targets import CPUS
 from rig import armhf, bare, rp2040, unix
 
 
-@pytest.mark.parametrize("native", [True, False])
-def test_kernels_as_written(native):
+@pytest.mark.parametrize("architecture", ["armv6m", None])
+def test_kernels_as_written(architecture):
     for seed in range(100):
         model = random_model(seed)
-        assert as_written(model, native) == simulated(model), seed
+        assert as_written(model, architecture) == simulated(model), seed
 
 
 @pytest.mark.parametrize(
@@ -76,6 +78,36 @@ def test_the_random_graphs_clip_inside_for_some_inputs_and_not_for_others():
     assert sum(decided_inside(random_model(seed)) for seed in range(100)) >= 20
 
 
+def sixteen_bit_model(input_shape, window, outputs):
+    builder = Builder(np.random.default_rng(1), rows=4)
+    x = builder.rng.integers(0, 256, (4, *input_shape))
+    x[1] *= x[1] > 128  # so that a dense layer takes both the list and the run
+    zeros = np.zeros(input_shape[2], int)
+    builder.input_shape, builder.x, builder.nodes = input_shape, x.reshape(4, -1).astype("B"), []
+    builder.values, builder.tops = [x], [0]
+    builder.add(integer.Encode("B", zeros, zeros, zeros + 255, zeros), (0,), 255)
+    weights = builder.rng.integers(-4000, 4000, (*window.size, input_shape[2], outputs))
+    wide = np.ones(outputs, int)
+    rescale = integer.Rescale(wide << 26, 12 * wide, wide, 0, 0, integer.ONE - 1)
+    builder.add(integer.Conv(weights, window, 0, rescale), (1,), rescale.high)
+    ones = np.ones(np.prod(builder.shape), int)
+    builder.add(integer.Decode(ones, 0 * ones, 0 * ones), (2,), None)
+    return Model(Graph(input_shape, tuple(builder.nodes)), labels=tuple(map(str, ones)), samples=builder.x)
+
+
+@pytest.mark.parametrize("architecture", MACHINE_CODE)
+@pytest.mark.parametrize(
+    "layer", [((1, 1, 450), Window((1, 1)), 11), ((2, 4, 40), Window((2, 3), padding=(0, 0, 1, 1)), 21)]
+)
+def test_large_16_bit_weights_are_read_where_they_lie(architecture, layer):
+    model = sixteen_bit_model(*layer)
+    weights = plan(model.graph, CPUS[architecture]).program.arrays[-1]
+    assert (weights.typecode, weights.alignment) == ("h", 1)
+    assert build_module(model, architecture).frozen_ram < weights.bytes
+    for skew in range(4):
+        assert bare.answers(model, architecture, skew) == simulated(model)
+
+
 def test_every_instruction_set_at_every_alignment_within_its_buffers():
     assert list(disagreements(range(300, 332))) == []
 
@@ -83,7 +115,7 @@ def test_every_instruction_set_at_every_alignment_within_its_buffers():
 @pytest.mark.parametrize("architecture", MACHINE_CODE)
 @pytest.mark.parametrize("op", [">>", "store"])
 def test_a_planted_fault_is_caught(monkeypatch, architecture, op):
-    machine = type(ARCHITECTURES[architecture].machine)
+    machine = type(CPUS[architecture].machine)
     sound = machine.function
 
     def faulty(self, body, cells):

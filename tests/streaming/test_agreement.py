@@ -12,6 +12,7 @@ from midge.exporter import build_module
 from midge.model import load
 from midge.planner.stream import plan_stream
 from midge.quantiser import prune
+from midge.targets import CPUS
 from replay import replay, windows
 from rig import armhf, bare, rv32, unix
 
@@ -32,15 +33,16 @@ def test_predict_matches_the_simulator(target):
 @pytest.mark.parametrize("seed", range(20, 26))
 def test_xtensa_pushes_around_a_ring_and_reads_it(seed):
     model = random_feature_model(seed)
-    planned, streaming = plan_stream(model.graph, model.window, True)
-    mpy, (given, ring, state, count, _) = build_module(model, "xtensawin").mpy, streaming.push.buffers
+    planned, streaming = plan_stream(model.graph, model.window, CPUS["xtensawin"])
+    mpy, push = build_module(model, "xtensawin").mpy, streaming.programs["_push"]
+    given, ring, state, count = (push.named[name] for name in ("input", "ring", "state", "count"))
     row = model.samples[0].astype(model.input_type)
     given.size, ring.size, state.size, count.size = row.size, 2 * row.size, 8, 2
     start = ring.size - 3 * streaming.channels
     values = {given: row, state: [start, ring.size, 0, 0, 0, start, 0, 0], count: [model.window] * 2}
-    (pushed,) = bare.run(mpy, streaming.push, [values], function=1)
+    (pushed,) = bare.run(mpy, push, [values], function=1)
 
-    given, _, _, scores, _, state = planned.program.buffers[:6]
+    given, scores, state = (planned.program.named[name] for name in ("input", "scores", "state"))
     given.size = ring.size
     values = {given: pushed.arrays[ring], state: [start, ring.size, 0, 0, 0, 0, 0, 0]}
     (answered,) = bare.run(mpy, planned.program, [values])

@@ -7,6 +7,11 @@ into machine code or bytecode. A test of a constant therefore costs nothing on t
 
 from array import array
 
+try:
+    from dataclasses import dataclass as record  # noqa: F401
+except ImportError:  # a board makes no records
+    globals()["record"] = lambda kind: kind
+
 Ints = array  # of any integer type; a float array is seen as pairs of 16-bit halves, the low one first
 unrolled = range  # a loop with constant bounds that is always written out in full
 

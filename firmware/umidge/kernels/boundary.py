@@ -1,12 +1,13 @@
 """From raw inputs to stored values, and from stored values to answers."""
 
-from umidge.kernels import Ints, rarely
+from umidge.kernels import Ints, rarely, record
 from umidge.kernels.floats import HUGE, NAN, excess_bits, read_float, write_float
 
 CLIPPED = 1
 INVALID = 2
 
 
+@record
 class Range:
     """The inputs that a model was trained on, one entry a channel."""
 

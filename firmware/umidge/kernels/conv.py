@@ -1,9 +1,10 @@
-from umidge.kernels import Ints, unrolled
+from umidge.kernels import Ints, record, unrolled
 from umidge.kernels.frame import Frame, is_line_inside
 from umidge.kernels.rescale import Scale, rescale
 from umidge.kernels.tile import Matrix, gather, list_start, sum_listed
 
 
+@record
 class Strip:
     """The image under `windows` neighbouring windows. It is listed once, column by column, so that each window
     is one stretch of the list. The weights' rows are in that order too."""

@@ -44,7 +44,7 @@ def has_few_zeros(x: Ints, inputs: int, probes: int, zero: int) -> int:
 def sum_part(x: Ints, start: int, count: int, matrix: Matrix, crowded: int, tally: Ints) -> None:
     if crowded:
         total = -count * matrix.zero
-        if not matrix.wide:
+        if matrix.tile.unsigned:
             for index in range(count):
                 total += x[start + index]
         sum_run(matrix, x, start, count, total)
@@ -55,7 +55,7 @@ def sum_part(x: Ints, start: int, count: int, matrix: Matrix, crowded: int, tall
         sum_listed(matrix, list_start(matrix), tally[0], 0, tally[1])
 
 
-def narrow_dense(x: Ints, y: Ints, inputs: int, outputs: int, weights: Ints, zero: int, scale: Scale) -> None:
+def dot_products(x: Ints, y: Ints, inputs: int, outputs: int, weights: Ints, zero: int, scale: Scale) -> None:
     """One dot product an output, for layers too small to repay a list."""
     for output in range(outputs):
         total = 0

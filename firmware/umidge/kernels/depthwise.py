@@ -1,8 +1,9 @@
-from umidge.kernels import Ints, unrolled
+from umidge.kernels import Ints, record, unrolled
 from umidge.kernels.frame import Frame, end_tap, first_tap, is_line_inside
 from umidge.kernels.rescale import Scale, rescale, rescale_biased
 
 
+@record
 class Filters:
     """One small filter an output channel."""
 
@@ -12,6 +13,7 @@ class Filters:
     scale: Scale
 
 
+@record
 class Groups:
     """How a row of outputs is cut into groups that are summed together, so that each input and each weight
     is loaded once for a whole group. Only those outside `inner_start`..`inner_stop` meet the padding."""

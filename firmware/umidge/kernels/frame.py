@@ -1,3 +1,7 @@
+from umidge.kernels import record
+
+
+@record
 class Frame:
     """An image of rows, columns and channels, and the window that slides over it."""
 

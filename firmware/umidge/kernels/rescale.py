@@ -1,19 +1,20 @@
-from umidge.kernels import Ints, rarely
+from umidge.kernels import Ints, rarely, record
 from umidge.kernels.flags import flag
 
 
+@record
 class Scale:
-    """How sums become stored values. The arrays have one entry an output channel."""
+    """How sums become stored values. The last four have one entry an output channel."""
 
-    bias: Ints
-    shift: Ints
-    limit: Ints  # the level that gives the highest result; stopping there keeps the product small
-    multiplier: Ints
     fraction: int
     low: int
     flags_low: int  # whether to flag a level below 0
     flags_high: int  # and one above `limit`, which is then the last level that gives the highest result
     status: Ints
+    bias: Ints
+    shift: Ints
+    limit: Ints  # the level that gives the highest result; stopping there keeps the product small
+    multiplier: Ints
 
 
 def rescale(total: int, scale: Scale, channel: int) -> int:

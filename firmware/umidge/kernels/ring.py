@@ -3,7 +3,7 @@
 A whole window in an array is a ring that starts at 0, so `predict` and a stream run the same code.
 """
 
-from umidge.kernels import Ints, rarely
+from umidge.kernels import Ints, rarely, record
 from umidge.kernels.boundary import CLIPPED, Range, encode_value
 from umidge.kernels.flags import collect_flags
 from umidge.kernels.floats import read_float, write_float
@@ -21,6 +21,7 @@ FLAGGED = 7  # how many of the window's frames lie up to its last clipped one
 LOST_MASK = 0x1FFFFFFF
 
 
+@record
 class Source:
     ring: Ints
     state: Ints
@@ -28,7 +29,6 @@ class Source:
     channels: int
     trained: Range
     status: Ints
-    flags: int  # whether the network sets `clipped`, and so a kept frame does
 
 
 def push(
@@ -77,9 +77,12 @@ def read_window(source: Source, y: Ints, positions: int) -> None:
     read(source, 0, y, positions)
 
 
-def read_frames(source: Source, samples: Ints, y: Ints, history: Ints, framing: Framing, last: int) -> None:
+def read_frames(
+    source: Source, samples: Ints, y: Ints, history: Ints, framing: Framing, last: int, flags: int
+) -> None:
     """The window's features, of which only the new frames are worked out. `last` samples follow the start of the
-    last frame. Those that lie in no frame are read too, since they may be out of range."""
+    last frame. Those that lie in no frame are read too, since they may be out of range.
+    With `flags`, a kept frame is clipped if it was."""
     source.status[0] = 0
     width = framing.channels * framing.features
     kept = source.state[KEPT]
@@ -89,10 +92,10 @@ def read_frames(source: Source, samples: Ints, y: Ints, history: Ints, framing: 
         count = last if frame == framing.frames - 1 else max(framing.size, framing.stride)
         read(source, (frame - kept) * framing.stride * framing.channels, samples, count)
         describe_frame(samples, 0, y, frame, framing)
-        if source.flags:
+        if flags:
             note_clipping(source, framing, frame)
     if source.state[REMEMBERS]:
-        if source.flags:
+        if flags:
             recall_clipping(source, framing.frames - kept)
         for index in range(framing.frames * width):
             history[index] = y[index]

@@ -1,6 +1,6 @@
 """Statistics of a series whose channels are interleaved. Distances from a mean are in eighths of a step."""
 
-from umidge.kernels import Ints, unrolled
+from umidge.kernels import Ints, record, unrolled
 from umidge.kernels.rescale import Scale, rescale
 
 TYPE_CHECKING = False
@@ -10,6 +10,7 @@ if TYPE_CHECKING:  # a board has no `typing`
 EIGHTHS = 3
 
 
+@record
 class Framing:
     """How a series is cut into frames, and how many features each channel of a frame gives."""
 
@@ -22,6 +23,7 @@ class Framing:
     describe: "Callable"  # the kernel for one channel of one frame
 
 
+@record
 class Summary(Framing):
     square_bits: int
     mean: int  # Each statistic's place among a channel's features, or -1.

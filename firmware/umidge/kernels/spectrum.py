@@ -1,6 +1,6 @@
 """The logarithm of the power in each band of a frame, through a real FFT in block floating point."""
 
-from umidge.kernels import Ints, unrolled
+from umidge.kernels import Ints, record, unrolled
 from umidge.kernels.elementwise import interpolate
 from umidge.kernels.rescale import rescale
 from umidge.kernels.series import EIGHTHS, Framing, bit_length, mean_of, spare_bits
@@ -10,6 +10,7 @@ TURN_BITS = 12
 OCTAVE_BITS = 10
 
 
+@record
 class Spectrum(Framing):
     taper: Ints
     order: Ints  # where each pair of samples goes in `work`: its index with the bits reversed

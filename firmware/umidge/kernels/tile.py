@@ -1,13 +1,21 @@
-"""The innermost multiply-accumulate loops. Each instruction set has its own `sum_listed` and `sum_run`."""
+"""The innermost multiply-accumulate loops. Each CPU has its own `sum_listed` and `sum_run`."""
 
-from umidge.kernels import Ints, unrolled
+from umidge.kernels import Ints, record, unrolled
 
 
+class Packing:
+    """How a tile's weights are stored."""
+
+    size: int  # bytes each
+    unsigned: int  # whether each is stored plus 128
+
+
+@record
 class Matrix:
     """Weights, one row an input, and the room to sum them."""
 
-    weights: Ints  # bytes that hold weight + 128 or, if `wide`, signed 16-bit weights
-    wide: int  # if not, every sum fits 24 bits
+    tile: Packing
+    weights: Ints
     pitch: int  # bytes from a row to the next: a multiple of 4
     outputs: int
     zero: int  # the stored input that stands for 0
@@ -43,7 +51,7 @@ def start_block(matrix: Matrix, total: int) -> None:
 
 
 def add_row(matrix: Matrix, value: int, offset: int, first: int) -> None:
-    row = (offset >> matrix.wide) + first
+    row = offset // matrix.tile.size + first
     for lane in unrolled(matrix.block):
         matrix.lanes[lane] += value * matrix.weights[row + lane]
 
@@ -54,8 +62,8 @@ def store_block(matrix: Matrix, first: int) -> None:
 
 
 def excess(matrix: Matrix, total: int) -> int:
-    """What the 128 in each byte weight adds to every sum, for inputs that add up to `total`."""
-    return 0 if matrix.wide else total << 7
+    """What the 128 in each unsigned weight adds to every sum, for inputs that add up to `total`."""
+    return total << 7 if matrix.tile.unsigned else 0
 
 
 def list_start(matrix: Matrix) -> int:
@@ -75,5 +83,5 @@ def gather(matrix: Matrix, x: Ints, start: int, count: int, offset: int, tally: 
         value = x[start + index] - matrix.zero
         if value:
             tally[0] = put_entry(matrix, tally[0], value, offset + index * matrix.pitch)
-            if not matrix.wide:
+            if matrix.tile.unsigned:
                 tally[1] += value

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 
 class Label:
@@ -25,6 +25,22 @@ class Align:
 
 
 Code: TypeAlias = list[bytes | Label | Jump | Align]
+
+
+class Routines:
+    """The routines that one function calls. Each is written once, and follows the function."""
+
+    def __init__(self) -> None:
+        self.code: Code = []
+        self._labels: dict[tuple[Any, ...], Label] = {}
+
+    def label(self, write: Callable[..., Code], *details: Any) -> Label:
+        """Where a routine starts. `write` is given that label and the details."""
+        if (write, details) not in self._labels:
+            self._labels[write, details] = Label()
+            written = write(self._labels[write, details], *details)  # which may ask for others
+            self.code += written
+        return self._labels[write, details]
 
 
 def assemble(code: Code) -> tuple[bytes, dict[Label, int]]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from midge.compiler.specialise import Specialiser, Target
+from midge.compiler.program import Program
+from midge.compiler.specialise import Dialect, Specialiser
 from midge.compiler.tree import Assign, Binary, Block, Expr, For, If, Load, Store, Var, While
-from midge.planner import Program
 
-_TARGET = Target(unrolling=40, is_cheap=lambda value: True)
+_DIALECT = Dialect(unrolling=40, is_cheap=lambda value: True)
 # Bytecode jumps at most 16 KB back, so a longer program is cut into parts. A character makes under a byte.
 _PART_CHARACTERS = 16_000
 
@@ -32,7 +32,7 @@ def generator_source(program: Program, name: str) -> str:
     arrays = {buffer: f"a{index}" for index, buffer in enumerate(program.buffers)}
     parts = [_Part()]
     for call in program.calls:
-        specialiser = Specialiser(_TARGET)
+        specialiser = Specialiser(_DIALECT)
         value = specialiser.as_number(specialiser.call(call.kernel, *call.arguments))
         writer = _Writer({base: arrays[buffer] for buffer, base in specialiser.bases.items()})
         lines = list(writer.block(specialiser.block, 2))

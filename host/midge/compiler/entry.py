@@ -7,7 +7,7 @@ are private to MicroPython, but the same from 1.23 to 1.29.
 
 from typing import Any
 
-from midge.compiler.machine import Foreign
+from midge.compiler.machine import FOREIGN
 from midge.compiler.specialise import Intrinsic, Specialiser
 from midge.compiler.tree import Expr, Invoke, Load, Var
 from umidge.kernels import Ints, unrolled
@@ -15,16 +15,15 @@ from umidge.kernels.boundary import CLIPPED
 
 # In `cells`: the parameters, the kept cells (DATA has room for three), and the constant that is mp_fun_table.
 FUNCTION, COUNT, KEYWORDS, ARGUMENTS, STATE, DATA, RESULT, TABLE = 0, 1, 2, 3, 4, 5, 8, 9
-ADMIT, FAIL, RETURNED, BUFFER_INFO, STR_TYPE, SIZES = range(
-    6
-)  # in the bound tuple; the arrays follow the sizes
+# In the bound tuple, where the arrays follow the sizes.
+ADMIT, FAIL, RETURNED, BUFFER_INFO, STR_TYPE, SIZES = range(6)
 CALL_FUNCTION, GET_BUFFER = 27, 65  # in mp_fun_table
 NONE, BYTEARRAY, UNSIGNED_BYTES = 0, 1, ord("B")  # the first in mp_fun_table; two typecodes
 
 
 def _foreign(specialiser: Specialiser, *arguments: Expr) -> Expr:
     result = Var("returned", stable=True)
-    specialiser.block.append(Invoke(Foreign(), arguments, result))
+    specialiser.block.append(Invoke(FOREIGN, arguments, result))
     return result
 
 

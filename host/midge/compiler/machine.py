@@ -1,17 +1,19 @@
 """The instructions that every chip is given, and what a back end says of its chip."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from types import ModuleType
+from itertools import pairwise
 from typing import Any
 
-from midge.compiler.assemble import Code
+from midge.compiler.assemble import Code, Routines
 
 # The frame's cells are words counted from the stack pointer.
 ARGUMENT_CELLS = range(0, 8)  # what a routine is called with
 PARAMETER_CELLS = range(8, 12)  # what MicroPython called the program with
 KEPT_CELLS = range(12, 17)  # the entry code's, which last the whole call
 RESULT_CELL = KEPT_CELLS[-1]  # what the program returns
+FOREIGN = "foreign"  # the routine that calls a C function; it is given three arguments, then the address
 
 
 class Register(int):
@@ -40,6 +42,8 @@ class Instruction:
     jump                                    label
     label                                   label
     invoke    register                      routine   (its arguments are in ARGUMENT_CELLS; may have no target)
+
+    A routine is FOREIGN, or a function that is given the `Routines` and returns the code of the call.
     """
 
     op: str
@@ -50,47 +54,12 @@ class Instruction:
     scratch: dict[Any, Any] = field(default_factory=dict)  # a stand-in for each operand that has no register
 
 
-def plain(instruction: Instruction, encode: ModuleType) -> Code:
-    """A label, a jump or a move, which every chip's encoder has under the same names."""
-    if instruction.op != "move":
-        return [instruction.detail if instruction.op == "label" else encode.jump(instruction.detail)]
-    target, (source,) = instruction.target, instruction.sources
-    if isinstance(target, Cell):
-        return [encode.store_cell(source, target)]
-    if isinstance(source, Cell):
-        return [encode.load_cell(target, source)]
-    return [encode.constant(target, source) if is_constant(source) else encode.move(target, source)]
-
-
-@dataclass(frozen=True)
-class Foreign:
-    """The routine that calls a C function of three arguments. Its own arguments are those, then the address."""
-
-
-@dataclass(frozen=True)
-class Listed:
-    """`umidge.kernels.tile.sum_listed`. Arguments: the addresses of the first entry, of the end of the list,
-    of the weights at the origin, and of the sums; then the excess, which is taken off every sum."""
-
-    wide: bool
-    outputs: int
-
-
-@dataclass(frozen=True)
-class Run:
-    """`umidge.kernels.tile.sum_run`. Arguments: the addresses of the first input, of the end of the inputs,
-    of the first input's row, and of the sums; then the excess. There is at least one input."""
-
-    wide: bool
-    outputs: int
-    pitch: int
-    typecode: str  # of the inputs
-    zero: int
-
-
 class Machine(ABC):
+    """An instruction set."""
+
+    encoder: Any  # it has the same names for moves, jumps and calls on every chip
     registers: tuple[Register, ...]  # for any instruction
-    reserve: tuple[Register, ...] = ()  # for moves, and for what `takes_reserve`; still better than the stack
+    reserve: tuple[Register, ...] = ()  # for moves and what `takes_reserve`; better than the stack
     indexed = False  # whether an address may be the sum of two registers
     two_address: frozenset[str] = frozenset()  # operations whose target is also their left operand
     divides = True
@@ -115,7 +84,34 @@ class Machine(ABC):
     def takes_reserve(self, instruction: Instruction) -> bool:
         return False
 
+    def shorten(self, body: list[Instruction]) -> Iterable[Instruction]:
+        """The body with the chip's own instructions, where one does the work of several."""
+        return body
+
     @abstractmethod
+    def frame(self, cells: int) -> tuple[Code, Code]:
+        """A function's start, which fills PARAMETER_CELLS, and its end, which returns RESULT_CELL."""
+
+    @abstractmethod
+    def translate(self, instruction: Instruction, before: Instruction) -> Code:
+        """Arithmetic, a load, a store or a branch."""
+
     def function(self, body: list[Instruction], cells: int) -> Code:
-        """A whole function in the C convention: it fills PARAMETER_CELLS, runs the body, and returns
-        RESULT_CELL. The routines that the body invokes follow it."""
+        """A whole function in the C convention. The routines that the body invokes follow it."""
+        (code, end), routines = self.frame(cells), Routines()
+        for before, instruction in pairwise([Instruction("label"), *self.shorten(body)]):
+            match instruction:
+                case Instruction("label" | "jump" as op, detail=label):
+                    code.append(label if op == "label" else self.encoder.jump(label))
+                case Instruction("move", Cell() as cell, (source,)):
+                    code.append(self.encoder.store_cell(source, cell))
+                case Instruction("move", target, (Cell() as cell,)):
+                    code.append(self.encoder.load_cell(target, cell))
+                case Instruction("move", target, (source,)):
+                    move = self.encoder.constant if is_constant(source) else self.encoder.move
+                    code.append(move(target, source))
+                case Instruction("invoke", target, detail=routine):
+                    code += [self.encoder.call_foreign(target)] if routine is FOREIGN else routine(routines)
+                case _:
+                    code += self.translate(instruction, before)
+        return code + end + routines.code

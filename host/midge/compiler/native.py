@@ -6,15 +6,15 @@ from typing import Any
 
 from tqdm import tqdm
 
-from midge.compiler import builtins, entry, tiles
+from midge.compiler import builtins, entry
 from midge.compiler.allocate import allocate
 from midge.compiler.assemble import Label, assemble
 from midge.compiler.flatten import flatten
 from midge.compiler.loops import optimise
 from midge.compiler.machine import KEPT_CELLS, PARAMETER_CELLS, Instruction, Machine
-from midge.compiler.specialise import Intrinsic, Specialiser, Target
+from midge.compiler.program import Call, Program
+from midge.compiler.specialise import Dialect, Intrinsic, Specialiser
 from midge.compiler.tree import Assign, Binary, Block, If, Var
-from midge.planner import Call, Program
 from umidge.kernels import flags
 
 
@@ -24,50 +24,47 @@ class Native:
     spans: list[range]  # where each of the program's calls lies in it
 
 
-def compile_program(program: Program, machine: Machine, table_index: int) -> Native:
-    """`table_index` is the place of mp_fun_table among the module's constants."""
-    overrides: dict[Any, Any] = dict(tiles.OVERRIDES)
+def compile_program(program: Program, machine: Machine, tiles: dict[Any, Any], table_index: int) -> Native:
+    """`tiles` override kernels. `table_index` is the place of mp_fun_table among the module's constants."""
+    overrides = dict(tiles)
     if not machine.divides:
         overrides |= {"//": builtins.quotient, "%": builtins.remainder}
-    target = Target(machine.unrolling, lambda value: machine.cost(abs(value)) == 1, True, overrides)
+    dialect = Dialect(machine.unrolling, lambda value: machine.cost(abs(value)) == 1, True, overrides)
     cells: list[Any] = [*(Var("kept", cell=cell) for cell in (*PARAMETER_CELLS, *KEPT_CELLS)), table_index]
     for name in "expect_flags", "flag", "collect_flags":
         overrides[getattr(flags, name)] = _with_cells(getattr(entry, name), cells)
-    typecodes = [ord(buffer.typecode) for buffer in program.buffers[: program.inlets]]
+    typecodes = [ord(program.named[name].typecode) for name in program.inlets]
 
     body: list[Instruction] = []
     marks, frame = [], 0
-    enter, leave = Call(entry.enter, (cells, program.inlets, typecodes)), Call(entry.leave, (cells,))
+    enter, leave = Call(entry.enter, (cells, len(typecodes), typecodes)), Call(entry.leave, (cells,))
     for call in tqdm([enter, *program.calls, leave], "compiling", leave=False, disable=None, delay=0.5):
-        block = _specialise(call, program, cells, target)
+        block = _specialise(call, program, cells, dialect)
         code, size = allocate(flatten(optimise(block, machine), machine), machine)
         marks.append(Label())
         body += [Instruction("label", detail=marks[-1]), *code]
         frame = max(frame, size)
-    machine_code, addresses = assemble(machine.function(body, frame))
-    return Native(
-        machine_code, [range(addresses[start], addresses[end]) for start, end in pairwise(marks[1:])]
-    )
+    assembled, addresses = assemble(machine.function(body, frame))
+    return Native(assembled, [range(addresses[start], addresses[end]) for start, end in pairwise(marks[1:])])
 
 
 def _with_cells(kernel: Any, cells: list[Any]) -> Intrinsic:
     return Intrinsic(lambda specialiser, *arguments: specialiser.call(kernel, cells, *arguments))
 
 
-def _specialise(call: Call, program: Program, cells: list[Any], target: Target) -> Block:
+def _specialise(call: Call, program: Program, cells: list[Any], dialect: Dialect) -> Block:
     """One call's tree. It finds its own arrays, so that no variable lives from one call to the next."""
-    specialiser, finder = Specialiser(target), Specialiser(target)
+    specialiser, finder = Specialiser(dialect), Specialiser(dialect)
     result = specialiser.as_number(specialiser.call(call.kernel, *call.arguments))
     if call is program.calls[-1]:
         specialiser.block.append(Assign(cells[entry.RESULT], result or 0))
+    buffers, inlets = program.buffers, len(program.inlets)
     for buffer, base in specialiser.bases.items():
-        index = program.buffers.index(buffer)
-        if index < program.inlets:
+        index = buffers.index(buffer)
+        if index < inlets:
             finder.block.append(Assign(base, cells[entry.DATA + index]))
         else:
-            finder.block.append(
-                Assign(base, finder.call(entry.data, cells, entry.SIZES + program.inlets + index))
-            )
+            finder.block.append(Assign(base, finder.call(entry.data, cells, entry.SIZES + inlets + index)))
     match specialiser.block:
         case [If(Binary(_, Var(), int()) as condition, body, [])]:  # only its body needs them
             return [If(condition, finder.block + body)]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from midge.compiler import builtins, subset
+from midge.compiler.program import Buffer, Registers, Same, View
 from midge.compiler.sums import split
 from midge.compiler.tree import (
     OPPOSITE,
@@ -30,7 +31,6 @@ from midge.compiler.tree import (
     used,
     walk,
 )
-from midge.planner import Buffer, Registers, Same, View
 from umidge.kernels import rarely
 
 _TESTS = ast.Compare, ast.BoolOp, ast.UnaryOp
@@ -38,8 +38,8 @@ _BUILTINS = {"min": builtins.least, "max": builtins.greatest, "abs": builtins.ab
 
 
 @dataclass(frozen=True)
-class Target:
-    """What the code is for."""
+class Dialect:
+    """What suits the code that the tree will become."""
 
     unrolling: int  # operations that an unrolled loop may grow to
     is_cheap: Callable[[int], bool]  # whether a constant is better written into the code than loaded
@@ -66,8 +66,8 @@ class _Scope:
 
 
 class Specialiser:
-    def __init__(self, target: Target) -> None:
-        self.target = target
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
         self.block: Block = []
         self.bases: dict[Buffer, Var] = {}
         self._counters: set[Expr] = set()
@@ -76,9 +76,12 @@ class Specialiser:
     def call(self, function: Any, *arguments: Any) -> Any:
         if function is rarely:
             return arguments[0]
-        function = self.target.overrides.get(function, function)
+        function = self.dialect.overrides.get(function, function)
         if isinstance(function, Intrinsic):
             return function.expand(self, *arguments)
+        return self.inline(function, *arguments)
+
+    def inline(self, function: Any, *arguments: Any) -> Any:
         scope = _Scope(subset.read(function))
         if len(arguments) != len(scope.kernel.parameters):
             raise subset.KernelError(f"{function.__name__} is given {len(arguments)} arguments")
@@ -95,15 +98,20 @@ class Specialiser:
             array = self._registers[array]
         if not isinstance(array, View):
             return array[index]
-        known = array.values is not None
-        if (
-            array.values is not None
-            and isinstance(index, int)
-            and self.target.is_cheap(int(array.values[index]))
-        ):
-            return int(array.values[index])
+        if array.values is not None and isinstance(index, int):
+            value = int(array.values[index])
+            if self.dialect.is_cheap(value):
+                return value
+        load = self.load(array, index)
+        if array.typecode == "h" and array.buffer.alignment == 1:  # a half may straddle two words
+            low = Load(load.base, "B", binary("*", load.index, 2))
+            return binary("+", low, binary("<<", Load(load.base, "b", binary("+", low.index, 1)), 8))
+        return load
+
+    def load(self, array: View, index: Expr) -> Load:
         position = binary("+", binary("*", index, array.stride), array.offset)
-        return Load(self.bases.setdefault(array.buffer, Var("array")), array.typecode, position, known)
+        base = self.bases.setdefault(array.buffer, Var("array"))
+        return Load(base, array.typecode, position, array.values is not None)
 
     def as_number(self, value: Any) -> Any:
         """A condition stays one for as long as it is only tested. Otherwise it becomes 1 or 0."""
@@ -142,7 +150,7 @@ class Specialiser:
     def _is_repeatable(self, value: Expr) -> bool:
         """Whether it is as cheap to repeat as to name, and cannot change meanwhile."""
         terms, constant = split(value)
-        if self.target.moves_pointers and all(term in self._counters for term in terms):
+        if self.dialect.moves_pointers and all(term in self._counters for term in terms):
             return True
         return any(
             isinstance(term, Var) and term.stable and value == binary("+", term, constant) for term in terms
@@ -211,7 +219,7 @@ class Specialiser:
         if len(counts) > 1 and node.iter.func.id == "range":
             # Write the plain loop first, to see how large its body is.
             position, before = len(self.block), dict(scope.values)
-            copies = _copies(self._loop(node, start, stop, step, 1, scope), len(counts), self.target)
+            copies = _copies(self._loop(node, start, stop, step, 1, scope), len(counts), self.dialect)
             if copies == 1:
                 return
             self.block[position:], scope.values = [], before
@@ -282,7 +290,7 @@ class Specialiser:
 
     def _operate(self, op: ast.AST, left: ast.expr, right: ast.expr, scope: _Scope) -> Expr:
         result = binary(subset.OPERATORS[type(op)], self._number(left, scope), self._number(right, scope))
-        if isinstance(result, Binary) and result.op in self.target.overrides:
+        if isinstance(result, Binary) and result.op in self.dialect.overrides:
             return self.call(result.op, result.left, result.right)
         return result
 
@@ -329,7 +337,7 @@ def _plain(value: Any) -> Any:
     return int(value) if isinstance(value, bool | np.integer | np.bool) else value
 
 
-def _copies(body: Block, trips: int, target: Target) -> int:
+def _copies(body: Block, trips: int, dialect: Dialect) -> int:
     """How many times to write out a loop's body."""
     if any(isinstance(statement, For | While | Invoke) for statement in walk(body)):
         return 1
@@ -337,7 +345,7 @@ def _copies(body: Block, trips: int, target: Target) -> int:
     loads = [part for part in used(body) if isinstance(part, Load)]
     indexing = sum(isinstance(part, Binary) for load in loads for part in parts(load.index))
     operations = len(loads) + max(sum(isinstance(part, Binary) for part in used(body)) - indexing, 0)
-    room = max(target.unrolling // max(operations, 1), 1)
+    room = max(dialect.unrolling // max(operations, 1), 1)
     if trips <= room + room // 2:
         return trips
     most = min(room, 8)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from midge.compiler.program import ITEM_BYTES
 from midge.compiler.tree import Binary, Expr, Load, binary
-from midge.planner.program import ITEM_BYTES
 
 Terms = dict[Expr, int]  # each with its coefficient
 

@@ -1,11 +1,11 @@
 from dataclasses import dataclass
 
-from midge.compiler import ARCHITECTURES
 from midge.device.connection import Connection
 from midge.device.ports import INSTALL_HINT
 from midge.errors import MidgeError
+from midge.targets import CPUS
 
-_ARCHITECTURES = {architecture.number: name for name, architecture in ARCHITECTURES.items()}
+_ARCHITECTURES = {cpu.number: name for name, cpu in CPUS.items()}
 _MPY_VERSION, _NATIVE_MINOR = 6, 3
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from midge.exporter.link import cross_compile, link_alone
 from midge.planner.learning import learning_programs
+from midge.targets import target_named
 
 
 def build_library(architecture: str | None) -> dict[str, bytes]:
@@ -19,7 +20,7 @@ def build_library(architecture: str | None) -> dict[str, bytes]:
 
 def with_engine(name: str, base: str, programs: Iterable[str], architecture: str | None) -> str:
     """The source of a subclass of a learner that runs the compiled programs."""
-    bind = "bind_bytecode" if architecture is None else "bind_native"
+    bind = target_named(architecture).bind
     return f"""
 from umidge.binding import {bind}
 

@@ -9,10 +9,13 @@ from tempfile import TemporaryDirectory
 
 import mpy_cross
 
-from midge.compiler import ARCHITECTURES, Mpy, Native, compile_program, generator_source
+from midge.compiler.mpy import Mpy
+from midge.compiler.native import Native, compile_program
+from midge.compiler.program import Program
 from midge.errors import MidgeError
 from midge.exporter.bundle import bundle
-from midge.planner import Program
+from midge.targets import Cpu, target_named
+from midge.targets.cpu import OVERRIDES
 
 
 @dataclass(frozen=True)
@@ -27,27 +30,17 @@ def link(source: str, programs: Mapping[str, Program], architecture: str | None,
 
     The module also has `checksum`, which does not depend on `file_name`.
     """
-    if architecture is not None and architecture not in ARCHITECTURES:
-        raise MidgeError(
-            f"Midge has no machine code for {architecture}: choose from {', '.join(ARCHITECTURES)}"
-        )
-    if architecture is None:
-        definitions = [generator_source(program, name) for name, program in programs.items()]
-    else:
-        definitions = [f"def {name}(): pass\n" for name in programs]
-    source = "".join(definitions) + source
-    natives = {}
-    if architecture is not None and programs:
-        machine, constants = (
-            ARCHITECTURES[architecture].machine,
-            Mpy(cross_compile(source, file_name)).constants,
-        )
-        natives = {name: compile_program(program, machine, constants) for name, program in programs.items()}
+    target, natives = target_named(architecture), {}
+    source = "".join(target.definition(program, name) for name, program in programs.items()) + source
+    if isinstance(target, Cpu):
+        constants = Mpy(cross_compile(source, file_name)).constants
+        for name, program in programs.items():
+            natives[name] = compile_program(program, target.machine, OVERRIDES, constants)
     codes = [native.code for native in natives.values()]
     checksum = zlib.crc32(b"".join([source.encode(), *codes])) >> 2
     mpy = cross_compile(f"{source}\nchecksum = {checksum}", file_name)
-    if architecture is not None and programs:
-        mpy = Mpy(mpy).with_native(ARCHITECTURES[architecture].number, codes)
+    if isinstance(target, Cpu) and codes:
+        mpy = Mpy(mpy).with_native(target.number, codes)
     return Linked(mpy, checksum, natives)
 
 

@@ -1,15 +1,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-
 from midge.boards import Board
-from midge.compiler import ARCHITECTURES
+from midge.compiler.program import Buffer
 from midge.exporter.link import link_alone
-from midge.exporter.source import LISTED_COLUMNS, PROGRAM, module_source, stream_programs
+from midge.exporter.source import LISTED_COLUMNS, PROGRAM, module_source
 from midge.model import Model
-from midge.planner import Buffer, Plan, plan
+from midge.planner import Plan, plan
 from midge.planner.stream import plan_stream
+from midge.targets import Target, target_named
 
 BLOCK = 16  # the heap's unit on a 32-bit chip
 # Heap for the module's own objects and names, and for each array's: measured on the RP2040.
@@ -67,20 +66,20 @@ def build_module(model: Model, architecture: str | None, name: str = "model", st
 
     A model with a window gets the code for `stream`, unless that is False.
     """
-    native = architecture is not None
+    native, target = architecture is not None, target_named(architecture)
     planned, streaming = (
-        plan_stream(model.graph, model.window, native) if model.window else (plan(model.graph, native), None)
+        plan_stream(model.graph, model.window, target) if model.window else (plan(model.graph, target), None)
     )
     program = planned.program
-    programs = {PROGRAM: program, **(stream_programs(streaming) if streaming and stream else {})}
+    programs = {PROGRAM: program, **(streaming.programs if streaming and stream else {})}
     linked = link_alone(
-        module_source(model, program, native, streaming, stream), programs, architecture, name
+        module_source(model, program, target, streaming, stream), programs, architecture, name
     )
     code = linked.natives.get(PROGRAM)
 
-    given, outputs = program.buffers[:2]
-    made = [given, outputs, outputs, *(buffer for buffer in program.buffers[2:] if buffer.data is None)]
-    tables = [buffer for buffer in program.buffers if buffer.data is not None and buffer.typecode != "B"]
+    given, outputs = program.named["input"], program.named["outputs"]
+    made = [outputs, *(buffer for buffer in program.buffers if buffer.data is None)]
+    tables = [buffer for buffer in program.buffers if buffer.data is not None and buffer.alignment > 1]
     if not native:  # bytecode needs typed copies of its tables, and each float array again as halves
         made += [outputs, *tables, *([given, given] if given.typecode == "f" else [])]
     loaded = LOADED_BYTES + sum(map(_heap, made)) + BUFFER_BYTES * len(program.buffers)
@@ -101,7 +100,7 @@ def build_module(model: Model, architecture: str | None, name: str = "model", st
 
 
 def _heap(buffer: Buffer) -> int:
-    return -(-buffer.size * np.dtype(buffer.typecode).itemsize // BLOCK) * BLOCK
+    return -(-buffer.bytes // BLOCK) * BLOCK
 
 
 def _layer_costs(model: Model, planned: Plan, call_bytes: list[int]) -> list[LayerCost]:
@@ -120,10 +119,10 @@ def _name(op: object, shape: tuple[int, int, int]) -> str:
 
 def modules_by_board(model: Model, boards: Iterable[Board]) -> dict[Board, Module]:
     """Boards that run the same machine code share a module, which is built once."""
-    built: dict[type, Module] = {}
+    built: dict[Target, Module] = {}
     modules = {}
     for board in boards:
-        kind = type(ARCHITECTURES[board.architecture].machine if board.architecture else None)
+        kind = target_named(board.architecture)
         if kind not in built:
             built[kind] = build_module(model, board.architecture)
         modules[board] = built[kind]

@@ -6,16 +6,17 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from midge.compiler.program import Buffer, Call, Program, View
 from midge.errors import require
 from midge.exporter.link import link_alone
 from midge.exporter.module import Module, build_module
-from midge.exporter.source import PROGRAM, arrays_source, module_source, stream_programs, whole_ring_source
+from midge.exporter.source import PROGRAM, arrays_source, module_source
 from midge.model import Model
 from midge.model.codec import pack
 from midge.model.features import drifts, wide_features
 from midge.planner import plan
-from midge.planner.program import ITEM_BYTES, Buffer, Call, Program, View
 from midge.planner.stream import Streaming, plan_stream
+from midge.targets import Target, target_named
 from umidge.kernels import normal
 
 OWN_BYTES = 4000  # heap for the detector's classes, names and bound programs: measured on the RP2040
@@ -24,6 +25,7 @@ OWN_BYTES = 4000  # heap for the detector's classes, names and bound programs: m
 def build_relearning(model: Model, architecture: str | None, name: str = "model") -> Module:
     """As `build_module`, whose answers it gives until it relearns."""
     native, body = architecture is not None, wide_features(model)
+    target = target_named(architecture)
     size = body.graph.shapes[-1][2]
     require(
         size <= normal.MOST_FEATURES,
@@ -31,36 +33,33 @@ def build_relearning(model: Model, architecture: str | None, name: str = "model"
     )
     correlated = size <= normal.MOST_CORRELATED
     entries = size * (size + 1) // 2 if correlated else size
-    (trained, streaming), (read, reading) = _planned(model, native), _planned(body, native)
+    (trained, streaming), (read, reading) = _planned(model, target), _planned(body, target)
     programs = {PROGRAM: trained, "_read": read, "_assess": _assess(size, correlated)}
     moves, channels = drifts(body)
     # A board allows the drift in every direction, even along gravity, so more would hide a fall.
     moves = (moves // 2).clip(-normal.MOST_DRIFT, normal.MOST_DRIFT)
     source = f"""
-{module_source(model, trained, native, streaming, makers=("_Detector", "_Stream"))}
+{module_source(model, trained, target, streaming, makers=("_Detector", "_Stream"))}
 from umidge.detector import Detector
 
 class _Normal:
-    bind, read, assess = {"bind_native" if native else "bind_bytecode"}, _read, _assess
+    bind, read, assess = {target.bind}, _read, _assess
     size, entries, body, false_alarms = {size}, {entries}, {_checksum(body)}, {float(model.false_alarms)}
     drifts = {moves.astype("<i4").tobytes()!r}
     channels = {channels.astype("<i4").tobytes()!r}
 
     def arrays(in_ram=None):
-        return {arrays_source(read, native, reading)}
-
-    def window_arrays():
-        return {f"{whole_ring_source(read)} + " * bool(reading)}_Normal.arrays()
+        return {arrays_source(read, target)}
 
 class _Detector(Detector):
     normal = _Normal
 """
     if streaming and reading:
-        programs |= stream_programs(streaming)
+        programs |= streaming.programs
         source += f"""
 from umidge.detector import DetectorStream
 
-_Normal.history = {reading.history.typecode, reading.history.size}
+_Normal.history = {reading.history}
 _Normal.shares_frames = {(streaming.frames, streaming.stride) == (reading.frames, reading.stride)}
 
 class _Stream(DetectorStream):
@@ -71,7 +70,7 @@ class _Stream(DetectorStream):
     fixed = build_module(model, architecture, name)
     # Machine code reads the input and its tables where they lie, and bytecode copies them.
     made = [buffer for buffer in read.buffers[native:] if buffer.data is None or not native]
-    arrays = sum(buffer.size * ITEM_BYTES.get(buffer.typecode, 4) for buffer in made)
+    arrays = sum(buffer.bytes for buffer in made)
     arrays += 4 * (2 * entries + 6 * size + normal.HIGHEST) + OWN_BYTES
     extra = len(linked.mpy) - len(fixed.mpy) + arrays
     return replace(
@@ -85,10 +84,10 @@ class _Stream(DetectorStream):
     )
 
 
-def _planned(model: Model, native: bool) -> tuple[Program, Streaming | None]:
+def _planned(model: Model, target: Target) -> tuple[Program, Streaming | None]:
     if not model.window:
-        return plan(model.graph, native).program, None
-    planned, streaming = plan_stream(model.graph, model.window, native)
+        return plan(model.graph, target).program, None
+    planned, streaming = plan_stream(model.graph, model.window, target)
     return planned.program, streaming
 
 
@@ -98,7 +97,7 @@ def _assess(size: int, correlated: bool) -> Program:
     views = {name: View.of(buffer) for name, buffer in arrays.items()}
     state = SimpleNamespace(size=size, correlated=correlated, **views)
     call = Call(normal.assess, (*map(View.of, arguments), state))
-    return Program([*arguments, *arrays.values()], 0, [call])
+    return Program([call], {"outputs": arguments[0]}, (), ("outputs",), [*arguments[1:], *arrays.values()])
 
 
 def _checksum(body: Model) -> int:

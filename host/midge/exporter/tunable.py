@@ -13,6 +13,7 @@ from midge.model import Model
 from midge.model.head import Cut, cut
 from midge.planner import plan
 from midge.planner.learning import learning_programs
+from midge.targets import target_named
 from umidge.kernels.fixed import COARSE_BITS, ONE, RANGE, VALUE_BITS, WIDEST
 from umidge.kernels.rehearse import FEATURES, MEAN_TRUST, POINT_BITS, POINT_ONE
 
@@ -45,11 +46,12 @@ def build_tunable(
     require(spare_classes >= 0, "--spare-classes cannot be negative")
     require(model.labels or not spare_classes, "a regression model has no classes: leave out --spare-classes")
     parts, native = cut(model), architecture is not None
+    target = target_named(architecture)
     head = _head(parts, bool(model.labels), spare_classes)
     landmarks = _landmarks(parts, head, model.centroids) if spare_classes else ()
-    program, learning = plan(parts.body.graph, native).program, learning_programs(spare_classes > 0)
+    program, learning = plan(parts.body.graph, target).program, learning_programs(spare_classes > 0)
     source = f"""
-{module_source(replace(parts.body, labels=model.labels), program, native)}
+{module_source(replace(parts.body, labels=model.labels), program, target)}
 from umidge.tunable import Tunable
 {with_engine("Trainable", "Tunable", learning, architecture)}
 _load_body = load

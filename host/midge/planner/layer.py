@@ -4,16 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import singledispatch
 from math import prod
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from midge.compiler.program import Call, View
 from midge.errors import MidgeError
 from midge.graph import Op, Shape, Window
 from midge.integer import Rescale
 from midge.planner.memory import Memory
-from midge.planner.program import Call, View
+from midge.targets.target import Target
+from umidge.kernels.frame import Frame
+from umidge.kernels.rescale import Scale
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Layer:
     shape: Shape  # the result's
     top: int
     memory: Memory
-    native: bool  # whether it will run as machine code
+    target: Target
     status: View
     calls: list[Call] = field(default_factory=list)
 
@@ -49,25 +51,14 @@ class Layer:
     def call(self, kernel: Callable[..., int | None], *arguments: Any) -> None:
         self.calls.append(Call(kernel, arguments))
 
-    def scale(self, rescale: Rescale) -> SimpleNamespace:
-        """The kernels' `Scale`."""
-        multiplier = rescale.multiplier.astype(np.int64)
-        steps = rescale.high - rescale.low
-        if rescale.flags_high:
-            limit = (((steps + 1) << rescale.fraction) - 1) // multiplier
+    def scale(self, by: Rescale) -> Scale:
+        multiplier, steps = by.multiplier.astype(np.int64), by.high - by.low
+        if by.flags_high:
+            limit = (((steps + 1) << by.fraction) - 1) // multiplier
         else:
-            limit = -(-(steps << rescale.fraction) // multiplier)
-        tables = self.memory.columns(
-            bias=rescale.bias, shift=rescale.shift, limit=limit, multiplier=multiplier
-        )
-        return SimpleNamespace(
-            **tables,
-            fraction=rescale.fraction,
-            low=rescale.low,
-            flags_low=rescale.flags_low,
-            flags_high=rescale.flags_high,
-            status=self.status,
-        )
+            limit = -(-(steps << by.fraction) // multiplier)
+        tables = self.memory.columns(bias=by.bias, shift=by.shift, limit=limit, multiplier=multiplier)
+        return Scale(by.fraction, by.low, by.flags_low, by.flags_high, self.status, **tables)
 
 
 @singledispatch
@@ -76,24 +67,9 @@ def lower(op: Op, layer: Layer) -> View:
     raise MidgeError(f"no kernel runs {type(op).__name__}")
 
 
-def frame(shape: Shape, window: Window) -> SimpleNamespace:
-    """The kernels' `Frame`."""
-    out_height, out_width, _ = window.output(shape, 1)
-    top, _, left, _ = window.padding
-    return SimpleNamespace(
-        height=shape[0],
-        width=shape[1],
-        channels=shape[2],
-        out_height=out_height,
-        out_width=out_width,
-        rows=window.size[0],
-        columns=window.size[1],
-        stride_y=window.stride[0],
-        stride_x=window.stride[1],
-        dilation_y=window.dilation[0],
-        dilation_x=window.dilation[1],
-        top=top,
-        left=left,
-        overhangs_y=top > 0 or (out_height - 1) * window.stride[0] + window.extent[0] > shape[0],
-        overhangs_x=left > 0 or (out_width - 1) * window.stride[1] + window.extent[1] > shape[1],
-    )
+def frame(shape: Shape, window: Window) -> Frame:
+    (rows, columns, _), (top, _, left, _) = window.output(shape, 1), window.padding
+    overhangs_y = top > 0 or (rows - 1) * window.stride[0] + window.extent[0] > shape[0]
+    overhangs_x = left > 0 or (columns - 1) * window.stride[1] + window.extent[1] > shape[1]
+    taps = *window.size, *window.stride, *window.dilation
+    return Frame(*shape, rows, columns, *taps, top, left, overhangs_y, overhangs_x)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midge.planner.program import Buffer, Same, View
+from midge.compiler.program import Buffer, Same, View
 
 
 @dataclass
@@ -18,11 +18,17 @@ class _Block:
 class Memory:
     def __init__(self) -> None:
         self.step = 0
+        self.named: dict[str, Buffer] = {}
         self._arenas = {typecode: Buffer(typecode) for typecode in "BHi"}
         self._blocks: dict[View, _Block] = {}
         self._tables = {typecode: Buffer(typecode) for typecode in "hi"}
         self._stored: dict[str, dict[bytes, int]] = {"h": {}, "i": {}}
         self._matrices: list[tuple[int, Buffer]] = []
+
+    def share(self, name: str, typecode: str, size: int) -> View:
+        """An array that `umidge` makes, and passes under this name."""
+        self.named[name] = Buffer(typecode, size)
+        return View.of(self.named[name])
 
     def reserve(self, typecode: str, size: int, margin: int = 0) -> View:
         """Room for this step only, unless it is kept. `margin` elements on each side may be overwritten too."""
@@ -59,16 +65,16 @@ class Memory:
                 views[name] = View(rows.buffer, "i", rows.offset + index, len(varying), values)
         return views
 
-    def matrix(self, values: np.ndarray, uses: int) -> View:
+    def matrix(self, values: np.ndarray, alignment: int, uses: int) -> View:
         """Weights in a buffer of their own, so that the most used can be moved to RAM."""
-        buffer = Buffer(values.dtype.char, values.size, values.ravel())
+        buffer = Buffer(values.dtype.char, values.size, values.ravel(), alignment)
         self._matrices.append((uses, buffer))
         return View.of(buffer)
 
     @property
     def constant_bytes(self) -> int:
         tables = sum(len(data) for stored in self._stored.values() for data in stored)
-        return tables + sum(buffer.size * np.dtype(buffer.typecode).itemsize for _, buffer in self._matrices)
+        return tables + sum(buffer.bytes for _, buffer in self._matrices)
 
     @property
     def live_bytes(self) -> int:
@@ -82,12 +88,9 @@ class Memory:
             _place([block for block in self._blocks.values() if block.view.buffer is arena], arena)
         for typecode, buffer in self._tables.items():
             buffer.data = np.frombuffer(b"".join(self._stored[typecode]), f"<{typecode}")
-        matrices = [
-            buffer for _, buffer in sorted(self._matrices, key=lambda pair: (-pair[0], -pair[1].size))
-        ]
-        return [
-            buffer for buffer in (*self._arenas.values(), *self._tables.values(), *matrices) if buffer.size
-        ]
+        self._matrices.sort(key=lambda pair: (-pair[0], -pair[1].size))
+        buffers = [*self._arenas.values(), *self._tables.values(), *(buffer for _, buffer in self._matrices)]
+        return [buffer for buffer in buffers if buffer.size]
 
 
 def _place(blocks: list[_Block], arena: Buffer) -> None:

@@ -1,13 +1,11 @@
 """The layers that have one kernel and no choices."""
 
-from types import SimpleNamespace
-
 import numpy as np
 
 from midge import integer
+from midge.compiler.program import View
 from midge.graph import Concat, MaxPool, Reshape, Transpose
 from midge.planner.layer import Layer, frame, lower
-from midge.planner.program import View
 from umidge.kernels import elementwise, layout, pool
 
 
@@ -36,7 +34,7 @@ def _concat(op: Concat, layer: Layer) -> View:
 @lower.register
 def _pool(op: MaxPool | integer.AveragePool, layer: Layer) -> View:
     (x,), y = layer.inputs, layer.output()
-    scale: SimpleNamespace | None = layer.scale(op.rescale) if isinstance(op, integer.AveragePool) else None
+    scale = layer.scale(op.rescale) if isinstance(op, integer.AveragePool) else None
     layer.call(pool.pool, x.view, y, frame(x.shape, op.window), scale is not None, scale)
     return y
 
@@ -51,9 +49,8 @@ def _add(op: integer.Add, layer: Layer) -> View:
 @lower.register
 def _lookup(op: integer.Lookup, layer: Layer) -> View:
     (x,), y = layer.inputs, layer.output(in_place=True)
-    layer.call(
-        elementwise.look_up, x.view, y, x.size, layer.memory.table(op.curve.table, "h"), op.curve.shift
-    )
+    table = layer.memory.table(op.curve.table, "h")
+    layer.call(elementwise.look_up, x.view, y, x.size, table, op.curve.shift)
     return y
 
 
@@ -62,8 +59,6 @@ def _softmax(op: integer.Softmax, layer: Layer) -> View:
     (x,), y = layer.inputs, layer.output(in_place=True)
     table, shift = op.curve.table, op.curve.shift
     padded = layer.memory.table(np.append(table, table[-1]), "h")
-    reach = (len(table) - 1) << shift
-    layer.call(
-        elementwise.softmax, x.view, y, x.size // x.shape[2], x.shape[2], padded, shift, min(reach, x.top)
-    )
+    reach = min((len(table) - 1) << shift, x.top)
+    layer.call(elementwise.softmax, x.view, y, x.size // x.shape[2], x.shape[2], padded, shift, reach)
     return y

@@ -10,6 +10,7 @@ import numpy as np
 from answers import lines
 from midge.exporter import build_module
 from midge.planner import plan
+from midge.targets import CPUS
 from rig.bare import cores, qemu
 from rig.bare.heap import FALSE, NONE, TRUE, Heap
 from rig.bare.mpy import FUNCTION_TABLE, Loaded
@@ -35,7 +36,7 @@ def run(mpy, program, calls, *, function=0, skew=0, count=False, timeout=60):
     """An `Outcome` for each call of the file's `function`th native function, which was compiled from `program`.
 
     A call maps buffers to the values that they are given first. Values for all the inlets become the call's
-    arguments; without them it has none. Constant bytes start `skew` bytes past a word boundary."""
+    arguments; without them it has none. Constants start `skew` bytes past a boundary, as far as they may."""
     loaded = Loaded(mpy)
     with Heap() as heap:
         bound = _Bound(heap, program, skew)
@@ -54,7 +55,7 @@ class _Bound:
     """What `umidge.binding.bind_native` makes, and the functions of MicroPython's that the code calls."""
 
     def __init__(self, heap, program, skew):
-        self.heap, self.inlets, self.failed = heap, program.buffers[: program.inlets], False
+        self.heap, self.inlets, self.failed = heap, program.buffers[: len(program.inlets)], False
         self.objects = {}
         for index, buffer in enumerate(program.buffers):
             name = f"buffer {index}"
@@ -62,7 +63,7 @@ class _Bound:
                 self.objects[buffer] = heap.array(buffer.typecode, bytes(_size(buffer)), name)
             else:
                 self.objects[buffer] = heap.bytes_object(
-                    buffer.data.tobytes(), name, skew * (buffer.typecode == "B")
+                    buffer.data.tobytes(), name, skew - skew % buffer.alignment
                 )
         self.given = [heap.array(inlet.typecode, bytes(_size(inlet)), "an argument") for inlet in self.inlets]
         self.admit, self.fail = heap.words(heap.types["other"]), heap.words(heap.types["other"])
@@ -113,18 +114,18 @@ def _size(buffer):
 
 def run_model(model, architecture, rows, floats=True, **options):
     """The program of a model's exported module, and its outcome for each row: `predict`, or else `classify`."""
-    mpy, program = build_module(model, architecture).mpy, plan(model.graph, True).program
+    mpy, program = build_module(model, architecture).mpy, plan(model.graph, CPUS[architecture]).program
     in_file = Loaded(mpy).constants
     if any(buffer.data is not None and buffer.data.tobytes() not in in_file for buffer in program.buffers):
         raise DeviceError("the .mpy file lacks one of the program's constants")
-    given, _, wants_floats = program.buffers[:3]
+    given, wants_floats = program.named["input"], program.named["floats"]
     return program, run(mpy, program, [{given: row, wants_floats: [floats]} for row in rows], **options)
 
 
 def answers(model, architecture, skew=0):
     """What the machine code answers to the model's samples, in the form of tests/answers.py."""
     program, outcomes = run_model(model, architecture, model.samples, skew=skew)
-    _, outputs, _, scores, status = program.buffers[:5]
+    outputs, scores, status = (program.named[name] for name in ("outputs", "scores", "status"))
     rows = [(o.result, o.arrays[status][0] & 1, o.arrays[scores], o.arrays[outputs]) for o in outcomes]
     return lines(*zip(*rows, strict=True))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from midge.compiler.assemble import Label, assemble
-from midge.compiler.xtensa import encode as x
+from midge.targets.xtensa import encode as x
 from rig.bare.heap import BASE, SIZE
 from rig.cache import require
 from rig.errors import DeviceError

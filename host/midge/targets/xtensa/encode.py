@@ -6,6 +6,7 @@ from midge.compiler.assemble import Align, Code, Jump, Label
 from midge.compiler.tree import MIRRORED, OPPOSITE
 
 RETURN_ADDRESS, SP = 0, 1
+ARGUMENTS = range(10, 15)  # of a windowed call
 ACCUMULATOR, MAC_REGISTERS = 16, range(32, 36)  # special registers: ACCLO, and m0 to m3
 NOP, RETURN, RETURN_WINDOWED = b"\x3d\xf0", b"\x0d\xf0", b"\x1d\xf0"
 LONGEST_LOOP = 256  # bytes
@@ -168,6 +169,14 @@ def _relative(code: int, start: int, bits: int, distance: int) -> bytes | None:
 def call(label: Label, windowed: bool = False) -> Jump:
     """The label is one that `callable_at` placed. Without a window, it overwrites a0 and nothing else."""
     return Jump(label, [lambda here, there: _relative(5 | windowed << 5, 6, 18, there // 4 - here // 4 - 1)])
+
+
+def load_arguments() -> bytes:
+    return b"".join(load_cell(register, cell) for cell, register in enumerate(ARGUMENTS))
+
+
+def call_foreign(target: int) -> bytes:
+    return load_arguments() + call_register(ARGUMENTS[3]) + move(target, ARGUMENTS[0])
 
 
 def callable_at(label: Label) -> Code:

@@ -8,10 +8,11 @@ size that writes the sums without reading them.
 from collections.abc import Callable
 from functools import cache, partial
 
-from midge.compiler.assemble import Code, Label, assemble
-from midge.compiler.xtensa import encode as x
+from midge.compiler.assemble import Code, Label, Routines, assemble
+from midge.targets.tile import Tile
+from midge.targets.xtensa import encode as x
 
-START, END, ROW, OUT, EXCESS, TRIPS = range(6)  # cells: the caller's arguments, and what `prepare` adds
+START, END, ROW, OUT, EXCESS, TRIPS = range(6)  # cells: the caller's arguments, and what `call` adds
 ROWS, (SUM, SOURCE, WEIGHTS), SPARE = range(2, 10), range(10, 13), range(13, 16)
 GROUP = len(ROWS)
 OUTPUTS = 4  # in one trip of a loop
@@ -20,43 +21,42 @@ ENTRY_BYTES = 8
 _Step = tuple[Callable[[int], bytes], Callable[[int], bytes]]  # what fills a register, and what then uses it
 
 
-def prepare(outputs: int) -> bytes:
-    """What a caller runs first, so that layers of any width share the routine."""
-    return x.constant(SUM, -(-outputs // OUTPUTS)) + x.store_cell(SUM, TRIPS)
+def call(tile: Tile, outputs: int, routines: Routines) -> Code:
+    """Without a window. Layers of any width share the routine."""
+    trips = x.constant(SUM, -(-outputs // OUTPUTS)) + x.store_cell(SUM, TRIPS)
+    return [trips, x.call(routines.label(_placed, tile))]
+
+
+def _placed(label: Label, tile: Tile) -> Code:
+    return [*x.callable_at(label), _routine(tile)]
 
 
 @cache
-def routine(wide: bool) -> bytes:
-    """Called without a window."""
+def _routine(tile: Tile) -> bytes:
     (count, trips, _), empty, more, check = SPARE, Label(), Label(), Label()
     code: Code = [x.load_cell(SOURCE, START), x.load_cell(count, END), x.load_cell(SUM, OUT)]
     code += [x.load_cell(WEIGHTS, ROW), x.operate("-", count, count, SOURCE)]
     code += [x.branch_constant("==", count, 0, empty), x.extract(count, count, 3, 3)]
-    code += _first_group(range(GROUP), wide, check)
+    code += _first_group(range(GROUP), tile, check)
     clear = b"".join(x.store(4, count, SUM, 4 * output) for output in range(OUTPUTS))
     code += [empty, x.load_cell(trips, TRIPS), *x.loop(trips, clear + x.add_constant(SUM, SUM, 4 * OUTPUTS))]
-    code += [
-        x.RETURN,
-        more,
-        x.load_cell(SUM, OUT),
-        x.load_cell(WEIGHTS, ROW),
-        *_group(GROUP, wide, adds=True),
-    ]
+    code += [x.RETURN, more, x.load_cell(SUM, OUT), x.load_cell(WEIGHTS, ROW)]
+    code += _group(GROUP, tile, adds=True)
     code += [check, x.load_cell(count, END), x.operate("-", count, count, SOURCE)]
     code += [x.branch_constant("!=", count, 0, more), x.RETURN]
     return assemble(code)[0]
 
 
-def _first_group(sizes: range, wide: bool, then: Label) -> Code:
+def _first_group(sizes: range, tile: Tile, then: Label) -> Code:
     """A binary search for the list's length modulo GROUP."""
     if len(sizes) == 1:
-        return [*_group(sizes[0] or GROUP, wide, adds=False), x.jump(then)]
+        return [*_group(sizes[0] or GROUP, tile, adds=False), x.jump(then)]
     half, upper = len(sizes) // 2, Label()
     choose = x.branch_constant(">=", SPARE[0], sizes[half], upper)
-    return [choose, *_first_group(sizes[:half], wide, then), upper, *_first_group(sizes[half:], wide, then)]
+    return [choose, *_first_group(sizes[:half], tile, then), upper, *_first_group(sizes[half:], tile, then)]
 
 
-def _group(size: int, wide: bool, adds: bool) -> Code:
+def _group(size: int, tile: Tile, adds: bool) -> Code:
     """Take `size` entries. Their values go in the registers that rows leave free, and the rest in m0 to m3."""
     rows, values = ROWS[:size], ROWS[size:][:size]
     code: Code = [x.load("i", row, SOURCE, ENTRY_BYTES * entry + 4) for entry, row in enumerate(rows)]
@@ -71,7 +71,7 @@ def _group(size: int, wide: bool, adds: bool) -> Code:
     code += [x.load_cell(trips, TRIPS), x.load("i", low, SUM) if adds else b""]
     code += [x.operate("+", row, row, WEIGHTS) for row in rows]
     code += [x.add_constant(SOURCE, SOURCE, ENTRY_BYTES * size)]
-    seeds = not adds and not wide  # then WEIGHTS is lent to the excess
+    seeds = not adds and tile.unsigned  # then WEIGHTS is lent to the excess
     code += [x.special("write", low, x.ACCUMULATOR) if adds else b"", x.load_cell(WEIGHTS, EXCESS) * seeds]
 
     def multiply(entry: int, weight: int) -> bytes:
@@ -82,13 +82,11 @@ def _group(size: int, wide: bool, adds: bool) -> Code:
     steps: list[_Step] = []
     for output in range(OUTPUTS):
         for entry, row in enumerate(rows):
-            weight = partial(x.load, "h" if wide else "B", base=row, offset=output << wide)
+            weight = partial(x.load, tile.typecode, base=row, offset=output * tile.size)
             steps.append((weight, partial(multiply, entry)))
         steps.append(_next_sum(output, adds, seeds))
-    advance = [x.add_constant(row, row, OUTPUTS << wide) for row in rows] + [
-        x.add_constant(SUM, SUM, 4 * OUTPUTS)
-    ]
-    return [*code, *x.loop(trips, _overlapped(steps) + b"".join(advance))]
+    advance = b"".join(x.add_constant(row, row, OUTPUTS * tile.size) for row in rows)
+    return [*code, *x.loop(trips, _overlapped(steps) + advance + x.add_constant(SUM, SUM, 4 * OUTPUTS))]
 
 
 def _next_sum(output: int, adds: bool, seeds: bool) -> _Step:

@@ -145,6 +145,10 @@ def call_register(register: int) -> bytes:
     return half(0x4780 | register << 3)
 
 
+def call_foreign(target: int) -> bytes:
+    return b"".join(load_cell(cell, cell) for cell in range(4)) + call_register(3) + move(target, 0)
+
+
 def _short(here: int, there: int) -> bytes | None:
     halves = (there - here - 4) // 2
     return half(0xE000 | halves & 0x7FF) if -1024 <= halves < 1024 else None

@@ -5,6 +5,7 @@ import struct
 from midge.compiler.assemble import Jump, Label
 
 ZERO, RA, SP = 0, 1, 2
+ARGUMENTS = range(10, 14)
 COMPACT = range(8, 16)  # the only registers that most short forms can name
 IMMEDIATES = range(-2048, 2048)
 _SHORT_IMMEDIATES = range(-32, 32)
@@ -123,6 +124,11 @@ def store_cell(source: int, cell: int) -> bytes:
 
 def call_register(register: int) -> bytes:
     return _half(0x9002 | register << 7)
+
+
+def call_foreign(target: int) -> bytes:
+    arguments = b"".join(map(load_cell, ARGUMENTS, range(4)))
+    return arguments + call_register(ARGUMENTS[3]) + move(target, ARGUMENTS[0])
 
 
 def leave() -> bytes:

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
-ITEM_BYTES = {"B": 1, "b": 1, "H": 2, "h": 2, "i": 4}
+from umidge.binding import by_name
+
+ITEM_BYTES = {"B": 1, "b": 1, "H": 2, "h": 2, "i": 4, "f": 4}
+Array: Any = object  # what stands for a kernel's `Ints`
 
 
 @dataclass(eq=False)
@@ -16,11 +19,16 @@ class Buffer:
     typecode: str
     size: int = 0
     data: np.ndarray | None = None  # a constant's contents
+    alignment: int = 4  # of its address; frozen bytes that lack it are copied
+
+    @property
+    def bytes(self) -> int:
+        return self.size * ITEM_BYTES[self.typecode]
 
 
 @dataclass(eq=False)
-class View:
-    """What a kernel sees as an array: element i is element offset + i * stride of the buffer."""
+class View(Array):
+    """Element i is element offset + i * stride of the buffer."""
 
     buffer: Buffer
     typecode: str
@@ -34,14 +42,14 @@ class View:
 
 
 @dataclass(frozen=True)
-class Same:
+class Same(Array):
     """An array with one value throughout. It takes no memory, and reading it takes no time."""
 
     value: int
 
 
 @dataclass(frozen=True, eq=False)
-class Registers:
+class Registers(Array):
     """A short array that is only indexed by constants, and so can be kept in variables."""
 
     size: int
@@ -55,8 +63,16 @@ class Call:
 
 @dataclass
 class Program:
-    """Its result is its last call's. `buffers` are in the order that `umidge.binding` passes them."""
+    """Its result is its last call's."""
 
-    buffers: list[Buffer]
-    inlets: int = 1  # how many of the first buffers a caller may pass
-    calls: list[Call] = field(default_factory=list)
+    calls: list[Call]
+    named: dict[str, Buffer]  # the arrays that `umidge` makes
+    inlets: tuple[str, ...] = ()  # those that a caller's arguments stand in for
+    outlets: tuple[str, ...] = ()  # the float arrays that it writes
+    arrays: list[Buffer] = field(default_factory=list)  # the ones that its module makes
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        """As `umidge.binding` passes them."""
+        others = dict(self.named)
+        return [*map(others.pop, self.inlets + self.outlets), *by_name(**others), *self.arrays]

@@ -1,0 +1,32 @@
+"""What a model can be compiled for, by MicroPython's name for the machine code. Bytecode's name is None."""
+
+from dataclasses import replace
+from math import inf
+
+from midge.errors import require
+from midge.targets.cpu import Cpu
+from midge.targets.rv32.machine import RV32
+from midge.targets.rv32.tile import RV32_TILES
+from midge.targets.target import Target
+from midge.targets.thumb.machine import Thumb
+from midge.targets.thumb.tile import THUMB_TILES
+from midge.targets.tile import ByteTile, Tile
+from midge.targets.xtensa.machine import Xtensa
+from midge.targets.xtensa.run import XTENSA_TILES
+
+BYTECODE = Target((ByteTile(), Tile()), probed_inputs=inf, lanes=16, group_taps=0, unaligned_bytes=inf)
+_CORTEX_M = Cpu(THUMB_TILES, machine=Thumb(), number=4)
+CPUS = {
+    "armv6m": _CORTEX_M,
+    "armv7m": replace(_CORTEX_M, number=5),
+    "armv7em": replace(_CORTEX_M, number=6),
+    "armv7emsp": replace(_CORTEX_M, number=7),
+    "armv7emdp": replace(_CORTEX_M, number=8),
+    "xtensawin": Cpu(XTENSA_TILES, machine=Xtensa(), number=10),
+    "rv32imc": Cpu(RV32_TILES, machine=RV32(), number=11),
+}
+
+
+def target_named(name: str | None) -> Target:
+    require(name in (None, *CPUS), f"Midge has no machine code for {name}: choose from {', '.join(CPUS)}")
+    return BYTECODE if name is None else CPUS[name]

@@ -1,0 +1,36 @@
+from dataclasses import dataclass
+
+from midge.compiler.bytecode import generator_source
+from midge.compiler.program import Buffer, Program
+from midge.targets.tile import Tile
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a model will run: as bytecode, unless it is a `Cpu`. The limits were tuned on a Cortex-M0+."""
+
+    tiles: tuple[Tile, ...]
+    dot_macs: int = 48  # up to here, dot products beat a tile
+    blank_inputs: int = 32  # a window this small is often blank
+    probed_inputs: float = 96  # from here, it pays to look whether a list is worth making
+    lanes: int = 4  # sums that `umidge.kernels.tile` keeps in variables, where it runs as written
+    group_sums: int = 5  # and that a depthwise layer does
+    group_taps: int = 25  # a depthwise group is written out in full, which these two keep short
+    group_macs: int = 75
+    unaligned_bytes: float = 8192  # weights this large repay the code that reads them at any address
+
+    bind, inlet, maker = "bind_bytecode", "BytecodeInlet", "zeros"  # what its modules use of `umidge.binding`
+
+    @property
+    def tiles_by_cost(self) -> list[Tile]:
+        return sorted(self.tiles, key=lambda tile: tile.cost)
+
+    def definition(self, program: Program, name: str) -> str:
+        return generator_source(program, name)
+
+    def array(self, buffer: Buffer) -> str:
+        """An expression that makes the buffer."""
+        if buffer.typecode == "B":
+            return f"bytearray({buffer.size})" if buffer.data is None else repr(buffer.data.tobytes())
+        contents = buffer.size if buffer.data is None else buffer.data.tobytes()
+        return f"{'zeros' if buffer.data is None else 'array'}({buffer.typecode!r}, {contents!r})"

@@ -1,0 +1,1 @@
+"""Arm's Cortex-M chips, tuned for the RP2040's Cortex-M0+."""
