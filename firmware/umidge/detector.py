@@ -48,10 +48,22 @@ class Relearner:
         normal, size = self.normal, self.normal.size
         self._features, self._progress = zeros("i", size), zeros("i", PROGRESS)
         self._saved = zeros("i", size), zeros("i", size), zeros("i", normal.entries)
-        scratch = zeros("i", size), zeros("i", normal.entries), zeros("i", size), zeros("i", HIGHEST + 1)
-        arrays = (b"\1" if outputs else b"\0", scores, self._features, self._progress) + self._saved + scratch
-        drifts = array("i", normal.drifts), array("i", normal.channels)
-        self._assess = normal.bind(normal.assess, (), (outputs,), arrays + drifts, _nothing, _refuse, outputs)
+        arrays = by_name(
+            floats=b"\1" if outputs else b"\0",
+            scores=scores,
+            x=self._features,
+            progress=self._progress,
+            means=self._saved[0],
+            shifts=self._saved[1],
+            factor=self._saved[2],
+            totals=zeros("i", size),
+            lows=zeros("i", normal.entries),
+            distances=zeros("i", size),
+            highest=zeros("i", HIGHEST + 1),
+            drifts=array("i", normal.drifts),
+            channels=array("i", normal.channels),
+        )
+        self._assess = normal.bind(normal.assess, (), (outputs,), arrays, _nothing, _refuse, outputs)
         self.false_alarms, self.relearned = normal.false_alarms, False
 
     @property

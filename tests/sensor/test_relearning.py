@@ -5,7 +5,6 @@ import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -66,10 +65,10 @@ def oracle(gathered, x, moves, channels):
 def kernel_scores(gathered, x, moves, channels):
     """By the kernel as it stands, with every number checked to be a small int."""
     count, size = gathered.shape
-    arrays = {name: Watched([7] * (size * size + 99)) for name in normal.ARRAYS}
+    arrays = {name: Watched([7] * (size * size + 99)) for name in list(normal.State.__annotations__)[2:]}
     arrays["drifts"], arrays["channels"] = Watched(moves), Watched(channels)
     arrays["progress"] = Watched([count, count, 1, count, 0, 0])
-    state, scores = SimpleNamespace(size=size, correlated=size <= normal.MOST_CORRELATED, **arrays), [0]
+    state, scores = normal.State(size, size <= normal.MOST_CORRELATED, **arrays), [0]
     for row in gathered.tolist():
         normal.assess([], [0], scores, Watched(row), state)
     for row in x.tolist():

@@ -5,7 +5,7 @@ covariance is factorised, and an input's score is its squared Mahalanobis distan
 A matrix is its lower triangle, row by row, or only its diagonal.
 """
 
-from umidge.kernels import Ints
+from umidge.kernels import Ints, record
 from umidge.kernels.fixed import clamp
 from umidge.kernels.floats import write_float
 from umidge.kernels.series import square_root
@@ -33,20 +33,8 @@ STEPPING = 4  # set during a step, so that it stays set after Ctrl-C
 THRESHOLD = 5
 PROGRESS = 6
 
-ARRAYS = (
-    "progress",
-    "means",
-    "shifts",
-    "factor",
-    "totals",
-    "lows",
-    "distances",
-    "highest",
-    "drifts",
-    "channels",
-)
 
-
+@record
 class State:
     size: int
     correlated: int

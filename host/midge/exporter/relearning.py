@@ -1,8 +1,7 @@
 """An anomaly detector's module that can relearn what is normal on the device."""
 
 import zlib
-from dataclasses import replace
-from types import SimpleNamespace
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from midge.model.features import drifts, wide_features
 from midge.planner import plan
 from midge.planner.stream import Streaming, plan_stream
 from midge.targets import Target, target_named
-from umidge.kernels import normal
+from umidge.kernels import Ints, normal
 
 OWN_BYTES = 4000  # heap for the detector's classes, names and bound programs: measured on the RP2040
 
@@ -92,12 +91,11 @@ def _planned(model: Model, target: Target) -> tuple[Program, Streaming | None]:
 
 
 def _assess(size: int, correlated: bool) -> Program:
-    arguments = [*map(Buffer, "fBii")]
-    arrays = {name: Buffer("i") for name in normal.ARRAYS}
-    views = {name: View.of(buffer) for name, buffer in arrays.items()}
-    state = SimpleNamespace(size=size, correlated=correlated, **views)
-    call = Call(normal.assess, (*map(View.of, arguments), state))
-    return Program([call], {"outputs": arguments[0]}, (), ("outputs",), [*arguments[1:], *arrays.values()])
+    arguments = {"outputs": Buffer("f"), "floats": Buffer("B"), "scores": Buffer("i"), "x": Buffer("i")}
+    arrays = {field.name: Buffer("i") for field in fields(normal.State) if field.type is Ints}
+    state = normal.State(size, correlated, **{name: View.of(buffer) for name, buffer in arrays.items()})
+    call = Call(normal.assess, (*map(View.of, arguments.values()), state))
+    return Program([call], arguments | arrays, outlets=("outputs",))
 
 
 def _checksum(body: Model) -> int:
