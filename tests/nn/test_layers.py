@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from midge import graph, nn
 from midge.errors import MidgeError
 from midge.nn.layer import examples_last
+from midge.quantiser.fold import fold_scaling
 
 IMAGE, SERIES, VECTOR = (7, 6, 3), (1, 13, 2), (1, 1, 5)
 
@@ -156,7 +157,7 @@ def test_the_graph_answers_as_the_network_does(case):
     network.values += random.normal(0, 0.2, len(network.values))
     x = random.normal(size=(9, *shape)).astype(np.float32)
     network.forward(x, training=True)
-    np.testing.assert_allclose(network.graph()(x), network(x), atol=1e-4)
+    np.testing.assert_allclose(fold_scaling(network.graph())(x), network(x), atol=1e-4)
 
 
 def test_normalisation_and_dropout_are_folded_away():
@@ -167,16 +168,16 @@ def test_normalisation_and_dropout_are_folded_away():
     )
     network, x = nn.Network(layers, IMAGE), np.random.default_rng(0).normal(2, 3, (20, *IMAGE)).astype("f")
     network.forward(x, training=True)
-    kinds = [type(node.op) for node in network.graph().nodes]
+    kinds = [type(node.op) for node in fold_scaling(network.graph()).nodes]
     assert kinds == [graph.Conv, graph.Activation, graph.Depthwise, graph.Add, graph.Add, graph.Dense]
-    np.testing.assert_allclose(network.graph()(x), network(x), atol=1e-4)
+    np.testing.assert_allclose(fold_scaling(network.graph())(x), network(x), atol=1e-4)
 
 
 def test_normalisation_is_not_folded_into_a_value_that_a_shortcut_reads():
     network = nn.Network(nn.Sequential(nn.Dense(5, 4), nn.Residual(nn.BatchNorm())), VECTOR)
     x = np.random.default_rng(0).normal(2, 3, (20, 5)).astype("f")
     network.forward(x, training=True)
-    np.testing.assert_allclose(network.graph()(x), network(x), atol=1e-4)
+    np.testing.assert_allclose(fold_scaling(network.graph())(x), network(x), atol=1e-4)
 
 
 def test_running_statistics_match_pytorch():

@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 import midge
 from midge.cli import main
 from midge.graph import Graph
+from midge.graph.rewrite import extended
 from midge.model.detection import auc
-from midge.nn.front_ends import extended
 from midge.nn.mixture import fit_mixture
 from replay import replay, windows
 from rig import rp2040, unix

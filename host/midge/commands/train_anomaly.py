@@ -109,7 +109,7 @@ def train_anomaly(
 def _rounding(model: Model, detector: Detector, data: Dataset) -> float:
     """What the threshold needs for the device's rounding to raise no false alarms, even where rows score alike."""
     rows = slice(None, None, 1 + len(data) // _JUDGED_ROWS)
-    errors = (model.run(data.x[rows]).outputs - detector.graph(data.x[rows], batch=32))[:, 0]
+    errors = (model.run(data.x[rows]).outputs - detector.graph(data.x[rows]))[:, 0]
     exact, rounded = (
         rarely_passed(detector.unseen_scores[rows] + error, model.false_alarms) for error in (0, errors)
     )

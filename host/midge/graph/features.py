@@ -61,7 +61,7 @@ class Banded(Framed):
 
 
 @dataclass(frozen=True)
-class LogSpectrum(Banded):
+class LogSpectrum(Banded, stored_as="graph.LogSpectrum"):
     """ln(max(power, floor)) in each band of each frame. A frame loses its mean before it is tapered."""
 
     floor: float
@@ -80,7 +80,7 @@ class LogSpectrum(Banded):
 
 
 @dataclass(frozen=True)
-class Statistics(Framed):
+class Statistics(Framed, stored_as="graph.Statistics"):
     """Some of STATISTICS for each frame. "change" is the mean distance from one sample to the next."""
 
     size: int
@@ -103,7 +103,7 @@ class Statistics(Framed):
 
 
 @dataclass(frozen=True)
-class Centre(Op):
+class Centre(Op, stored_as="graph.Centre"):
     """Each channel less its mean over the whole series: for an accelerometer, less gravity."""
 
     def shape(self, *inputs: Shape) -> Shape:

@@ -12,7 +12,7 @@ from midge.graph.window import Window
 
 
 @dataclass(frozen=True)
-class Reshape(Op):
+class Reshape(Op, stored_as="graph.Reshape"):
     to: Shape
 
     def shape(self, *inputs: Shape) -> Shape:
@@ -24,7 +24,7 @@ class Reshape(Op):
 
 
 @dataclass(frozen=True)
-class Transpose(Op):
+class Transpose(Op, stored_as="graph.Transpose"):
     axes: tuple[int, int, int]
 
     def shape(self, *inputs: Shape) -> Shape:
@@ -36,7 +36,7 @@ class Transpose(Op):
 
 
 @dataclass(frozen=True)
-class Concat(Op):
+class Concat(Op, stored_as="graph.Concat"):
     """Joins its inputs along the channels."""
 
     def shape(self, *inputs: Shape) -> Shape:
@@ -48,7 +48,7 @@ class Concat(Op):
 
 
 @dataclass(frozen=True)
-class MaxPool(Op):
+class MaxPool(Op, stored_as="graph.MaxPool"):
     window: Window
 
     def shape(self, *inputs: Shape) -> Shape:

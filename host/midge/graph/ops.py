@@ -12,7 +12,7 @@ from midge.graph.window import Window
 
 
 @dataclass(frozen=True)
-class Dense(Op):
+class Dense(Op, stored_as="graph.Dense"):
     """Reads its input flat, in row, column, channel order."""
 
     weights: np.ndarray  # (inputs, outputs)
@@ -50,7 +50,7 @@ class Filter(Op):
 
 
 @dataclass(frozen=True)
-class Conv(Filter):
+class Conv(Filter, stored_as="graph.Conv"):
     """Weights are (window rows, window columns, input channels, output channels)."""
 
     bias: np.ndarray
@@ -66,7 +66,7 @@ class Conv(Filter):
 
 
 @dataclass(frozen=True)
-class Depthwise(Filter):
+class Depthwise(Filter, stored_as="graph.Depthwise"):
     """Weights are (window rows, window columns, outputs). Output c reads channel c // (outputs // inputs)."""
 
     bias: np.ndarray
@@ -78,7 +78,7 @@ class Depthwise(Filter):
 
 
 @dataclass(frozen=True)
-class AveragePool(Op):
+class AveragePool(Op, stored_as="graph.AveragePool"):
     """The mean of the taps inside the image: padding does not count."""
 
     window: Window
@@ -93,7 +93,7 @@ class AveragePool(Op):
 
 
 @dataclass(frozen=True)
-class Affine(Op):
+class Affine(Op, stored_as="graph.Affine"):
     """x * scale + shift, one pair a channel: input and output scaling, and batch normalisation."""
 
     scale: np.ndarray
@@ -104,7 +104,7 @@ class Affine(Op):
 
 
 @dataclass(frozen=True)
-class Add(Op):
+class Add(Op, stored_as="graph.Add"):
     def shape(self, *inputs: Shape) -> Shape:
         require(len(inputs) == 2 and inputs[0] == inputs[1], f"cannot add the shapes {inputs}")
         return inputs[0]
@@ -128,7 +128,7 @@ FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
 
 
 @dataclass(frozen=True)
-class Activation(Op):
+class Activation(Op, stored_as="graph.Activation"):
     """One of FUNCTIONS, applied to every element."""
 
     function: str
@@ -139,7 +139,7 @@ class Activation(Op):
 
 
 @dataclass(frozen=True)
-class Softmax(Op):
+class Softmax(Op, stored_as="graph.Softmax"):
     """Over the channels."""
 
     def forward(self, *inputs: np.ndarray) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from midge.graph.input_range import InputRange
 
 # Height, width, channels. A series is (1, time, channels) and a vector is (1, 1, size).
 Shape = tuple[int, int, int]
+
+_VALUES_A_BATCH = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -20,9 +24,19 @@ class Grid:
     zero: int
     top: int = 255
 
+    def rounded(self, real: np.ndarray) -> np.ndarray:
+        return np.rint(real / self.scale).clip(-self.zero, self.top - self.zero) * np.float32(self.scale)
+
 
 class Op:
     """An operator: a frozen dataclass of numbers, text, arrays and other such dataclasses."""
+
+    stored_as: ClassVar[str]  # its name in model files, which must never change: by default, its class's
+    known: ClassVar[dict[str, type["Op"]]] = {}
+
+    def __init_subclass__(cls, stored_as: str | None = None) -> None:
+        cls.stored_as = stored_as or cls.__name__
+        Op.known[cls.stored_as] = cls
 
     def shape(self, *inputs: Shape) -> Shape:
         """The result's shape. Raises MidgeError where the inputs do not suit the operator."""
@@ -34,6 +48,48 @@ class Op:
     def forward(self, *inputs: np.ndarray) -> np.ndarray:
         """The result in floats, for a batch. Integer operators run in `midge.simulator` instead."""
         raise NotImplementedError(type(self).__name__)
+
+
+@dataclass(frozen=True)
+class Input(Op, stored_as="graph.Input"):
+    """One of several inputs. They lie flat in value 0, one after another."""
+
+    name: str
+    start: int
+    to: Shape
+
+    def shape(self, *inputs: Shape) -> Shape:
+        fits = min(self.to) > 0 and 0 <= self.start <= prod(inputs[0]) - prod(self.to)
+        require(fits, f"the input {self.name!r} does not lie within {inputs[0]}")
+        return self.to
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        flat = inputs[0].reshape(len(inputs[0]), -1)
+        return flat[:, self.start : self.start + prod(self.to)].reshape(-1, *self.to)
+
+
+@dataclass(frozen=True)
+class Outputs(Op, stored_as="graph.Outputs"):
+    """The last node of a graph with several outputs. It lays them flat, one after another."""
+
+    names: tuple[str, ...]
+
+    def shape(self, *inputs: Shape) -> Shape:
+        require(len(inputs) == len(self.names), f"{len(self.names)} names do not suit {len(inputs)} outputs")
+        return 1, 1, sum(map(prod, inputs))
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return np.concatenate([x.reshape(len(x), 1, 1, -1) for x in inputs], axis=3)
+
+
+@dataclass(frozen=True)
+class State(Op, stored_as="graph.State"):
+    """What its input held after the previous call, and zero at first. That input may be a later value."""
+
+    to: Shape
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return self.to
 
 
 @dataclass(frozen=True)
@@ -57,25 +113,71 @@ class Graph:
         """The shape of every value, the input first."""
         shapes = [self.input_shape]
         for node in self.nodes:
-            require(all(0 <= i < len(shapes) for i in node.inputs), "a layer reads a value not yet made")
-            shapes.append(node.op.shape(*(shapes[i] for i in node.inputs)))
+            sources = () if isinstance(node.op, State) else node.inputs
+            require(all(0 <= i < len(shapes) for i in sources), "a layer reads a value not yet made")
+            shapes.append(node.op.shape(*(shapes[i] for i in sources)))
+        for value, source in self.state.items():
+            require(
+                0 <= source < len(shapes) and shapes[source] == shapes[value], "a state changes its shape"
+            )
         return shapes
+
+    @property
+    def inputs(self) -> dict[str, Shape]:
+        """Each input's shape by its name, in the order in which they lie."""
+        found = sorted(
+            (node.op for node in self.nodes if isinstance(node.op, Input)), key=lambda op: op.start
+        )
+        return {op.name: op.to for op in found} or {"input": self.input_shape}
+
+    @property
+    def outputs(self) -> dict[str, Shape]:
+        last = self.nodes[-1]
+        if not isinstance(last.op, Outputs):
+            return {"output": self.shapes[-1]}
+        return {name: self.shapes[value] for name, value in zip(last.op.names, last.inputs, strict=True)}
+
+    @cached_property
+    def state(self) -> dict[int, int]:
+        """Each value that lasts from call to call, and the value that it then takes."""
+        return {
+            value: node.inputs[0] for value, node in enumerate(self.nodes, 1) if isinstance(node.op, State)
+        }
 
     @property
     def macs(self) -> int:
         return sum(node.op.macs(shape) for node, shape in zip(self.nodes, self.shapes[1:], strict=True))
 
-    def values(self, x: np.ndarray) -> list[np.ndarray]:
-        """Every value in floats, for a batch of inputs in raw units."""
+    def values(self, x: np.ndarray, rounded: bool = False) -> list[np.ndarray]:
+        """Every value in floats, for a batch of inputs in raw units, and `rounded` to any grid that it has.
+
+        With state, the rows are consecutive calls from a fresh state.
+        """
         x = np.asarray(x, np.float32).reshape(-1, *self.input_shape)
-        values = [self.input_range(x) if self.input_range else x]
-        for node in self.nodes:
-            values.append(node.op.forward(*(values[i] for i in node.inputs)))
+        if not self.state:
+            return self._call(x, {}, rounded)
+        calls, held = [], {value: np.zeros((1, *self.shapes[value]), np.float32) for value in self.state}
+        for row in x:
+            calls.append(self._call(row[None], held, rounded))
+            held = {value: calls[-1][source] for value, source in self.state.items()}
+        return [np.concatenate(value) for value in zip(*calls, strict=True)]
+
+    def _call(self, x: np.ndarray, held: dict[int, np.ndarray], rounded: bool) -> list[np.ndarray]:
+        x = self.input_range(x) if self.input_range else x
+        values = [self.input_grid.rounded(x) if rounded and self.input_grid else x]
+        for value, node in enumerate(self.nodes, 1):
+            y = held[value] if value in held else node.op.forward(*(values[i] for i in node.inputs))
+            values.append(node.grid.rounded(y) if rounded and node.grid else y)
         return values
 
-    def __call__(self, x: np.ndarray, batch: int = 256) -> np.ndarray:
+    def batches(self, rows: int) -> list[slice]:
+        """Stretches of rows whose values stay in the cache. A state must run through all rows in one."""
+        size = rows if self.state else _VALUES_A_BATCH // sum(map(prod, self.shapes))
+        return [slice(start, start + max(size, 1)) for start in range(0, rows, max(size, 1))]
+
+    def __call__(self, x: np.ndarray, rounded: bool = False) -> np.ndarray:
         """The outputs in floats, one flat row an input."""
-        parts = [self.values(x[start : start + batch])[-1] for start in range(0, len(x), batch)]
+        parts = [self.values(x[rows], rounded)[-1] for rows in self.batches(len(x))]
         return np.concatenate(parts).reshape(len(x), -1)
 
 

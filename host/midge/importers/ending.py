@@ -1,11 +1,12 @@
 """How a file's outputs become a classifier's probabilities, without squashing any twice."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
-from midge.graph import Activation, Affine, Graph, Node, Op, Reshape, Softmax
+from midge.graph import Activation, Affine, Graph, Reshape, Softmax
+from midge.graph.rewrite import extended
 from midge.importers.imported import Imported
 
 _PROBE_SIZES = np.geomspace(1e-2, 1e6, 9)
@@ -27,19 +28,19 @@ def as_classifier(imported: Imported, x: np.ndarray | None, truth: np.ndarray | 
     low, high = _output_range(imported)
     if low >= -_ROUNDING and high <= 1 + _ROUNDING:
         # This clip changes no answer, and tells the quantiser the range.
-        return Classifier(graph if _is_squashed(graph) else _then(graph, _CLIP))
+        return Classifier(graph if _is_squashed(graph) else extended(graph, _CLIP))
     if not _is_squashed(graph):
         if count == 1 and x is not None and truth is not None and _aims_at_0_and_1(imported.run(x), truth):
-            return Classifier(_then(graph, _CLIP), "a clip to 0..1")
+            return Classifier(extended(graph, _CLIP), "a clip to 0..1")
         if count == 1:
-            return Classifier(_then(graph, Activation("sigmoid")), "a sigmoid", 0)
+            return Classifier(extended(graph, Activation("sigmoid")), "a sigmoid", 0)
         flatten = [Reshape((1, 1, count))] * (graph.shapes[-1][2] != count)
-        return Classifier(_then(graph, *flatten, Softmax()), "a softmax")
+        return Classifier(extended(graph, *flatten, Softmax()), "a softmax")
     if count > 1:  # Percentages, say. Their largest is the class as they stand.
         return Classifier(graph)
     scale, shift = np.array([[1], [-low]], np.float32) / (high - low)
     added = f"a scaling of {low:.3g}..{high:.3g} to 0..1"
-    return Classifier(_then(graph, Affine(scale, shift)), added, (low + high) / 2)
+    return Classifier(extended(graph, Affine(scale, shift)), added, (low + high) / 2)
 
 
 def _output_range(imported: Imported) -> tuple[float, float]:
@@ -69,8 +70,3 @@ def _is_squashed(graph: Graph) -> bool:
             break
         value = node.inputs[0]
     return False
-
-
-def _then(graph: Graph, *ops: Op) -> Graph:
-    nodes = (Node(op, (value,)) for value, op in enumerate(ops, len(graph.nodes)))
-    return replace(graph, nodes=(*graph.nodes, *nodes))

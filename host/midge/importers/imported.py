@@ -11,7 +11,6 @@ from midge.graph import (
     Dense,
     Depthwise,
     Graph,
-    Grid,
     MaxPool,
     Node,
     Op,
@@ -20,7 +19,6 @@ from midge.graph import (
     Transpose,
 )
 
-_VALUES_A_BATCH = 1 << 21
 _CLIPS = "identity", "relu", "clip"
 
 
@@ -39,15 +37,7 @@ class Imported:
 
     def run(self, x: np.ndarray) -> np.ndarray:
         """The file's outputs for inputs in real units, rounded wherever the file rounds."""
-        graph, outputs = self.graph, []
-        batch = max(1, _VALUES_A_BATCH // sum(map(prod, graph.shapes)))
-        for start in range(0, len(x), batch):
-            given = np.asarray(x[start : start + batch], np.float32).reshape(-1, *graph.input_shape)
-            values = [_rounded(given, graph.input_grid)]
-            for node in graph.nodes:
-                values.append(_rounded(node.op.forward(*(values[i] for i in node.inputs)), node.grid))
-            outputs.append(values[-1].reshape(len(given), -1))
-        return np.concatenate(outputs)
+        return self.graph(x, rounded=True)
 
     @property
     def probabilities(self) -> bool:
@@ -79,12 +69,6 @@ def last_layer(graph: Graph) -> tuple[Op, int]:
     ):
         value = node.inputs[0]
     return node.op, graph.shapes[value][2]
-
-
-def _rounded(value: np.ndarray, grid: Grid | None) -> np.ndarray:
-    if grid is None:
-        return value
-    return np.rint(value / grid.scale).clip(-grid.zero, grid.top - grid.zero) * np.float32(grid.scale)
 
 
 def _is(op: Op, *functions: str) -> bool:

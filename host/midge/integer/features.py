@@ -21,7 +21,7 @@ LOGARITHM = Curve(np.rint(OCTAVE * np.log2(1 + np.arange(33) / 32)).astype(np.in
 
 
 @dataclass(frozen=True)
-class LogSpectrum(features.Banded):
+class LogSpectrum(features.Banded, stored_as="integer.LogSpectrum"):
     """The rescaled level of each band: OCTAVE * (1 + log2 of the sum of the squares of its weighted bins).
 
     A tapered frame drops bits to SAMPLE_BITS, so that quiet and loud sounds are equally precise. Its pairs of
@@ -51,7 +51,7 @@ class LogSpectrum(features.Banded):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Statistics(features.Statistics):
+class Statistics(features.Statistics, stored_as="integer.Statistics"):
     """Rescaled statistics, with one entry of `rescale` an output channel. Before that, "mean" and "change" are
     sums, "min" and "max" are in eighths, and "std" is the root of the sum of squared distances from the mean,
     which drop bits to `square_bits` meanwhile.
@@ -65,7 +65,7 @@ class Statistics(features.Statistics):
 
 
 @dataclass(frozen=True)
-class Centre(features.Centre):
+class Centre(features.Centre, stored_as="integer.Centre"):
     """Each sample's rescaled distance from its channel's mean. `rescale` has one entry a channel."""
 
     rescale: Rescale

@@ -44,7 +44,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Encode(Op):
+class Encode(Op, stored_as="integer.Encode"):
     """Raw input to stored values: clip(round(x * 2**exponent), low, high) - origin, halves away from zero.
 
     The arrays have one entry a channel. With exponent and origin 0, and all of 0..255 allowed,
@@ -72,7 +72,7 @@ class Encode(Op):
 
 
 @dataclass(frozen=True)
-class Decode(Op):
+class Decode(Op, stored_as="integer.Decode"):
     """Stored values to outputs: score = stored * multiplier + offset, and real = score * 2**exponent.
 
     The arrays have one entry an output. A single stored value may feed several, as in a two-class network.
@@ -88,7 +88,7 @@ class Decode(Op):
 
 
 @dataclass(frozen=True)
-class Conv(floats.Filter):
+class Conv(floats.Filter, stored_as="integer.Conv"):
     """Rescaled sums of (stored - zero) * weight, laid out as in the float operator.
 
     A dense layer is a convolution whose window is its whole input. Weights within a signed byte are stored
@@ -100,7 +100,7 @@ class Conv(floats.Filter):
 
 
 @dataclass(frozen=True)
-class Depthwise(floats.Filter):
+class Depthwise(floats.Filter, stored_as="integer.Depthwise"):
     """Rescaled sums of (stored - zero) * weight, laid out as in the float operator."""
 
     zero: int
@@ -108,14 +108,14 @@ class Depthwise(floats.Filter):
 
 
 @dataclass(frozen=True)
-class AveragePool(floats.AveragePool):
+class AveragePool(floats.AveragePool, stored_as="integer.AveragePool"):
     """Rescaled sums of the stored values inside the image. `rescale` has one entry an output position."""
 
     rescale: Rescale
 
 
 @dataclass(frozen=True)
-class Add(floats.Add):
+class Add(floats.Add, stored_as="integer.Add"):
     """The rescaled sum of each input's stored value times its weight. `rescale` has one entry."""
 
     weights: tuple[int, int]
@@ -123,14 +123,14 @@ class Add(floats.Add):
 
 
 @dataclass(frozen=True)
-class Lookup(Op):
+class Lookup(Op, stored_as="integer.Lookup"):
     """Any function of one stored value."""
 
     curve: Curve
 
 
 @dataclass(frozen=True)
-class Softmax(Op):
+class Softmax(Op, stored_as="integer.Softmax"):
     """Probabilities over the channels, 0..ONE.
 
     `curve` maps the distance below the largest input to its exponential; past the table's end it is the last

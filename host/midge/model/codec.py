@@ -22,7 +22,7 @@ def pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return name
     if is_dataclass(value):
         packed = {field.name: pack(getattr(value, field.name), arrays) for field in fields(value)}
-        return {"op": _name(type(value)), **packed} if isinstance(value, Op) else packed
+        return {"op": value.stored_as, **packed} if isinstance(value, Op) else packed
     if isinstance(value, tuple | list):
         return [pack(item, arrays) for item in value]
     return value.item() if isinstance(value, np.generic) else value
@@ -45,22 +45,11 @@ def unpack(data: Any, kind: Any, array: Callable[[str], np.ndarray]) -> Any:
         require(isinstance(data, dict), "a record is missing")
         if kind is Op:
             name = unpack(data.get("op"), str, array)
-            kind = _operators().get(name)
+            # Version 1 put the module before the name of a user's own operator.
+            kind = Op.known.get(name) or Op.known.get(name.partition(".")[2])
             require(kind, f"it has the unknown operator {name[:40]!r}")
         given = [field.name for field in fields(kind) if field.name in data or field.default is MISSING]
         return kind(**{name: unpack(data.get(name), _hints(kind)[name], array) for name in given})
     require(type(data) is kind or (kind, type(data)) == (float, int), f"a field is no {kind.__name__}")
     require(kind is not int or abs(data) < 1 << 31, "a number is out of range")
     return kind(data)
-
-
-def _name(kind: type) -> str:
-    """Such as graph.Conv or integer.Conv: the stage that defines the operator, and its class."""
-    return f"{kind.__module__.removeprefix('midge.').split('.')[0]}.{kind.__name__}"
-
-
-def _operators(base: type[Op] = Op) -> dict[str, type]:
-    found: dict[str, type] = {}
-    for kind in base.__subclasses__():
-        found |= {_name(kind): kind, **_operators(kind)}
-    return found

@@ -8,10 +8,10 @@ import numpy as np
 
 from midge import integer
 from midge.errors import require
-from midge.graph import Activation, Graph, Node, Reshape
+from midge.graph import Activation, Reshape
+from midge.graph.rewrite import extended, up_to
 from midge.model.codec import pack
 from midge.model.model import Model
-from midge.quantiser.builder import without_unused
 
 _UNSUITED = (
     "only a model that ends in a dense layer can be fine-tuned, "
@@ -70,8 +70,7 @@ def cut(model: Model) -> Cut:
         weights, bias = weights - weights.mean(1, keepdims=True), bias - bias.mean()
 
     ones = np.ones(size, np.int64)
-    features = Node(integer.Decode(ones, -conv.zero * ones, 0 * ones), (source,))
-    body = without_unused(Graph(graph.input_shape, (*graph.nodes[:source], features)))
+    body = extended(up_to(graph, source), integer.Decode(ones, -conv.zero * ones, 0 * ones))
     fixed = replace(model, graph=body, floats=None, labels=(), targets=(), centroids=None)
     return Cut(fixed, conv.zero, grid.top, weights, bias, ends)
 

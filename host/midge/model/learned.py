@@ -7,7 +7,8 @@ import numpy as np
 
 from midge import integer
 from midge.errors import require
-from midge.graph import Graph, Node, Reshape
+from midge.graph import Node, Reshape
+from midge.graph.rewrite import appended, from_value, spliced, up_to
 from midge.model.head import cut
 from midge.model.make import make_model
 from midge.model.model import Model
@@ -44,13 +45,14 @@ def tuned_model(saved: Saved, base: Model) -> Model:
     shift = knot_shift(parts.top)
     knots = (np.arange((parts.top >> shift) + 1 + (shift > 0)) << shift).clip(max=parts.top)
     table = stored_values(head, np.outer(knots, np.ones(saved.inputs)))[1][:, 0, 0, 0]
-    *body, features = parts.body.graph.nodes
-    body.append(Node(Reshape(head.input_shape), features.inputs, body[features.inputs[0] - 1].grid))
-    first = replace(head.nodes[0], op=integer.Lookup(integer.Curve(table.astype(np.int16), shift)))
-    moved = (
-        replace(node, inputs=tuple(i + len(body) for i in node.inputs)) for node in (first, *head.nodes[1:])
+    body = up_to(parts.body.graph, len(parts.body.graph.nodes) - 1)
+    features = len(body.nodes)
+    flat = Node(Reshape(head.input_shape), (features,), body.nodes[-1].grid)
+    read = Node(
+        integer.Lookup(integer.Curve(table.astype(np.int16), shift)), (features + 1,), head.nodes[0].grid
     )
-    graph, centroids = Graph(base.graph.input_shape, (*body, *moved)), base.centroids
+    graph = spliced(appended(body, flat, read), from_value(head, 1))
+    centroids = base.centroids
     if centroids is not None:
         centroids = np.rint(np.interp(centroids, knots, table)).astype(np.uint16)
     model = replace(base, graph=graph, floats=None, labels=saved.labels, centroids=centroids)

@@ -11,7 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from midge.errors import MidgeError, require
-from midge.graph import Activation, Affine, Dense, Graph, Node, Op, Softmax
+from midge.graph import Activation, Affine, Dense, Graph, Op, Softmax
+from midge.graph.rewrite import chain
 from umidge.kernels.fixed import ONE, WEIGHT_BITS
 from umidge.kernels.state import ACTIVATIONS
 from umidge.saving import HEADER, LAYER, MAGIC, VERSION
@@ -50,7 +51,7 @@ class Saved:
                 ops.append(Softmax() if layer.activation == "softmax" else Activation(layer.activation))
         if self.layers[-1].activation == "linear":
             ops.append(_affine(scales[1], offsets[1]))
-        return Graph((1, 1, self.inputs), tuple(Node(op, (index,)) for index, op in enumerate(ops)))
+        return chain((1, 1, self.inputs), *ops)
 
 
 def is_saved_weights(path: str | os.PathLike[str]) -> bool:

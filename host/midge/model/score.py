@@ -89,11 +89,11 @@ def _judged(model: Model, answers: list[np.ndarray], y: np.ndarray) -> Score:
     return _score_classes(joined, y, len(model.labels)) if model.labels else _score_numbers(joined, y)
 
 
-def float_outputs(model: Model, x: np.ndarray, batch: int = 256) -> np.ndarray:
+def float_outputs(model: Model, x: np.ndarray) -> np.ndarray:
     """The answers of the float network that the model was made from, laid out like the model's."""
     if model.floats is None:
         raise MidgeError("the model does not hold its float network")
-    outputs = model.floats(real_inputs(model.floats, x, model.input_type), batch)
+    outputs = model.floats(real_inputs(model.floats, x, model.input_type))
     return every_class(outputs) if model.labels else outputs
 
 

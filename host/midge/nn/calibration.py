@@ -1,12 +1,10 @@
 """Temperature scaling (Guo et al. 2017): one factor on the logits makes probabilities mean what they say."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from midge.graph import Affine, Graph, Node
+from midge.graph import Affine, Graph
+from midge.graph.rewrite import extended, up_to
 from midge.nn.losses import CrossEntropy
-from midge.nn.regularisers import fold_normalisation
 
 _SURE = 0.999  # what a network that was trained without smoothing gives a clear case
 _DOUBT = 0.5  # the prior's deviation, in the logarithm of the factor
@@ -38,7 +36,7 @@ def best_factor(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray | N
 
 def logits_of(graph: Graph) -> Graph:
     """A classifier without its final sigmoid or softmax."""
-    return replace(graph, nodes=graph.nodes[:-1])
+    return up_to(graph, len(graph.nodes) - 1)
 
 
 def spread(logits: np.ndarray) -> float:
@@ -48,7 +46,5 @@ def spread(logits: np.ndarray) -> float:
 
 def sharpened(graph: Graph, factor: float) -> Graph:
     """A classifier with its logits times `factor`. That joins the last weights, so it costs a board nothing."""
-    *nodes, last = graph.nodes
     scale = np.full(graph.shapes[-1][2], factor, np.float32)
-    nodes += [Node(Affine(scale, 0 * scale), last.inputs), Node(last.op, (len(nodes) + 1,))]
-    return replace(graph, nodes=tuple(fold_normalisation(nodes)))
+    return extended(up_to(graph, len(graph.nodes) - 1), Affine(scale, 0 * scale), graph.nodes[-1].op)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from midge import graph
 from midge.errors import MidgeError, require
-from midge.graph import Node, Shape
+from midge.graph import Add, Graph, Shape
+from midge.graph.rewrite import branched, chain
 from midge.nn.dense import Dense
 from midge.nn.layer import Layer, Parameter
 
@@ -61,9 +61,10 @@ class Sequential(Layer):
                 break
         return gradient
 
-    def emit(self, nodes: list[Node]) -> None:
+    def emit(self, graph: Graph) -> Graph:
         for layer in self.layers:
-            layer.emit(nodes)
+            graph = layer.emit(graph)
+        return graph
 
 
 class Residual(Layer):
@@ -93,13 +94,6 @@ class Residual(Layer):
     def backward(self, gradient: np.ndarray) -> np.ndarray:
         return self.body.backward(gradient) + self.shortcut.backward(gradient)
 
-    def emit(self, nodes: list[Node]) -> None:
-        source, ends = len(nodes), []
-        for branch in (self.body, self.shortcut):
-            start = len(nodes)
-            branch.emit(nodes)
-            for index in range(start, len(nodes)):
-                inputs = tuple(source if value == start else value for value in nodes[index].inputs)
-                nodes[index] = Node(nodes[index].op, inputs)
-            ends.append(len(nodes) if len(nodes) > start else source)
-        nodes.append(Node(graph.Add(), tuple(ends)))
+    def emit(self, graph: Graph) -> Graph:
+        start = chain(self.input_shape)
+        return branched(graph, [self.body.emit(start), self.shortcut.emit(start)], Add())

@@ -8,9 +8,9 @@ import numpy as np
 from midge.data import Dataset
 from midge.errors import require
 from midge.graph import Affine, Graph, InputRange
+from midge.graph.rewrite import extended
 from midge.nn.axes import sensor_axes
 from midge.nn.disturbance import disturbed, exaggerated
-from midge.nn.front_ends import extended
 from midge.nn.mixture import Mixture, Tolerance, fit_mixture
 from midge.nn.scaling import saturated, scaled
 from midge.nn.splitting import FOLDS, folds, training_rows
@@ -74,9 +74,9 @@ def train_detector(data: Dataset, features: Features, seed: int) -> Detector:
     anomalies = saturated(exaggerated(np.where(accepted.compressed, raw[rows], borne)), raw.dtype)
     accepted = accepted.including(anomalies.min((0, 1)), anomalies.max((0, 1)), raw.dtype)
 
-    values = front(series, batch=32)
-    reach = np.ptp(front(accepted.compress(anomalies[::10]), batch=32).astype(np.float64), axis=0)
-    changes = front(borne, batch=32) - values[rows] + _FINEST * reach * random.normal(size=(len(rows), size))
+    values = front(series)
+    reach = np.ptp(front(accepted.compress(anomalies[::10])).astype(np.float64), axis=0)
+    changes = front(borne) - values[rows] + _FINEST * reach * random.normal(size=(len(rows), size))
     scaling = _scaling(values, changes)
     x = scaled(values, scaling).astype(np.float64)
     tolerance = Tolerance(x[rows], changes * scaling.scale)

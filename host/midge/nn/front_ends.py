@@ -6,7 +6,8 @@ import numpy as np
 
 from midge.data import Dataset
 from midge.errors import require
-from midge.graph import Graph, Node, Op, features
+from midge.graph import Graph, Op, features
+from midge.graph.rewrite import chain
 
 LONGEST_RAW = 256  # samples: a network reads a longer window as frames
 _SOUND_RATE = 4000  # Hz: one channel sampled this fast is taken for sound
@@ -64,18 +65,7 @@ def front_end(data: Dataset, chosen: str | Sequence[Op]) -> Graph:
     """From a window in raw units to its features."""
     assert data.window
     ops = FRONT_ENDS[chosen](data) if isinstance(chosen, str) else chosen
-    return extended(Graph((1, data.window, data.x[0].size // data.window), ()), *ops)
-
-
-def extended(graph: Graph, *ops: Op) -> Graph:
-    """The graph with more operators, each reading the one before."""
-    nodes = (Node(op, (index,)) for index, op in enumerate(ops, len(graph.nodes)))
-    return Graph(graph.input_shape, (*graph.nodes, *nodes))
-
-
-def joined(first: Graph, second: Graph) -> Graph:
-    moved = (Node(node.op, tuple(len(first.nodes) + value for value in node.inputs)) for node in second.nodes)
-    return Graph(first.input_shape, (*first.nodes, *moved))
+    return chain((1, data.window, data.x[0].size // data.window), *ops)
 
 
 def _frame_size(most: float) -> int:

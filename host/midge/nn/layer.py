@@ -9,7 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from midge.errors import require
-from midge.graph import Node, Op, Shape
+from midge.graph import Graph, Op, Shape
+from midge.graph.rewrite import extended
 
 MAX_WEIGHTS = 1 << 24  # in one layer: more than the flash of any board holds
 
@@ -57,9 +58,9 @@ class Layer:
         """The operator that does this layer's work at inference."""
         raise NotImplementedError
 
-    def emit(self, nodes: list[Node]) -> None:
-        """Append this layer to a graph, reading the last node's value."""
-        nodes.append(Node(self.op(), (len(nodes),)))
+    def emit(self, graph: Graph) -> Graph:
+        """The graph with this layer after it."""
+        return extended(graph, self.op())
 
 
 class Weighted(Layer):

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from midge.errors import require
-from midge.graph import Graph, Node, Op, Shape
+from midge.graph import Graph, Op, Shape
+from midge.graph.rewrite import chain, extended
 from midge.nn.containers import Sequential
 from midge.nn.layer import Weighted, examples_last, flatten, unflatten
-from midge.nn.regularisers import fold_normalisation
 
 _VALUES_A_BATCH = 1 << 18  # at inference: few enough to stay in the cache
 
@@ -62,10 +62,6 @@ class Network:
         return np.hstack([self.forward(x[start : start + batch]) for start in range(0, len(x), batch)]).T
 
     def graph(self, before: Op | None = None, after: Op | None = None) -> Graph:
-        """A copy as a float graph, between two optional operators, with training's layers folded away."""
-        nodes = [Node(before, (0,))] if before else []
-        self.layers.emit(nodes)
-        nodes = fold_normalisation(nodes)
-        if after:
-            nodes.append(Node(after, (len(nodes),)))
-        return Graph(self.input_shape, tuple(nodes))
+        """A copy as a float graph, between two optional operators."""
+        layers = self.layers.emit(chain(self.input_shape, *filter(None, [before])))
+        return extended(layers, *filter(None, [after]))

@@ -1,12 +1,10 @@
 """Layers that matter only in training. Export folds them away."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from midge import graph
 from midge.errors import require
-from midge.graph import Node, Shape
+from midge.graph import Shape
 from midge.nn.layer import Layer, Parameter
 
 
@@ -33,8 +31,8 @@ class Dropout(Layer):
     def backward(self, gradient: np.ndarray) -> np.ndarray:
         return gradient * self.mask
 
-    def emit(self, nodes: list[Node]) -> None:
-        pass
+    def emit(self, before: graph.Graph) -> graph.Graph:
+        return before
 
 
 class BatchNorm(Layer):
@@ -82,21 +80,3 @@ class BatchNorm(Layer):
     def op(self) -> graph.Affine:
         scale = self.scale.value / np.sqrt(self.variance.value + self.epsilon)
         return graph.Affine(scale, self.shift.value - self.mean.value * scale)
-
-
-def fold_normalisation(nodes: list[Node]) -> list[Node]:
-    """Merge each Affine into the weights before it, unless another node also reads their result."""
-    readers = np.bincount([value for node in nodes for value in node.inputs])
-    folded: list[Node] = []
-    moved = [0]  # each old value's new number
-    for node in nodes:
-        op, source = node.op, moved[node.inputs[0]]
-        before = folded[source - 1].op if source and readers[node.inputs[0]] == 1 else None
-        if isinstance(op, graph.Affine) and isinstance(before, graph.Dense | graph.Conv | graph.Depthwise):
-            merged = replace(before, weights=before.weights * op.scale, bias=op.forward(before.bias))
-            folded[source - 1] = replace(folded[source - 1], op=merged)
-            moved.append(source)
-        else:
-            folded.append(replace(node, inputs=tuple(moved[value] for value in node.inputs)))
-            moved.append(len(folded))
-    return folded

@@ -8,12 +8,12 @@ import numpy as np
 from midge.data import Dataset
 from midge.errors import require
 from midge.graph import Graph, InputRange, Shape, every_class
+from midge.graph.rewrite import spliced
 from midge.nn import objective
 from midge.nn.augmentation import Augmenter
 from midge.nn.containers import Sequential
 from midge.nn.designs import Design, designs
 from midge.nn.fitting import Examples
-from midge.nn.front_ends import joined
 from midge.nn.input_ranges import input_ranges
 from midge.nn.layer import Layer
 from midge.nn.network import Network
@@ -69,14 +69,14 @@ class SensorTrainer(Trainer):
         return shape, layers
 
     def _inputs(self, x: np.ndarray) -> np.ndarray:
-        return self.front(x, batch=self.rows_a_draw)
+        return self.front(x)
 
     @property
     def rows_a_draw(self) -> int:
         return 1 + _SAMPLES_A_DRAW // self.data.x[0].size
 
     def _layers_of(self, network: Network) -> Graph:
-        return joined(self.front, super()._layers_of(network))
+        return spliced(self.front, super()._layers_of(network))
 
     def _recipes(self) -> list[Recipe]:
         found = super()._recipes()
@@ -116,7 +116,7 @@ class _Attempt:
         data, trained, held = self.trainer.data, self.trainer.training_rows, self.trainer.tuning_rows
         assert data.y is not None
         y, judged = data.y, held if len(held) else trained
-        answers = every_class(self.trainer.graph(self.run.network)(data.x, self.trainer.rows_a_draw))
+        answers = every_class(self.trainer.graph(self.run.network)(data.x))
         self.right = (answers.argmax(1) == y)[judged].astype(int)
         units = judged if data.groups is None else recordings_of(data, judged)
         self.recordings = np.unique(units, return_inverse=True)[1]

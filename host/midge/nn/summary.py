@@ -6,8 +6,9 @@ import numpy as np
 
 from midge.data import Dataset
 from midge.errors import listed, require
-from midge.graph import AveragePool, Concat, Graph, Node, Op, Reshape, Window, features
-from midge.nn.front_ends import FRONT_ENDS, extended, is_sound, mel, silence, spectrum
+from midge.graph import AveragePool, Concat, Graph, Op, Reshape, Window, features
+from midge.graph.rewrite import branched, chain, extended
+from midge.nn.front_ends import FRONT_ENDS, is_sound, mel, silence, spectrum
 from midge.nn.scaling import standardising
 
 Features = str | Sequence[Op] | None
@@ -65,7 +66,5 @@ def _averaged(series: Graph) -> Graph:
 def _beside_spectrum(statistics: Graph, data: Dataset) -> Graph:
     if statistics.input_shape[1] < _SHORTEST_SPECTRUM:
         return statistics
-    bands, first = _mean_spectrum(Graph(statistics.input_shape, ()), data), len(statistics.nodes)
-    moved = [Node(node.op, tuple(value and first + value for value in node.inputs)) for node in bands.nodes]
-    joined = Node(Concat(), (first, first + len(moved)))
-    return Graph(statistics.input_shape, (*statistics.nodes, *moved, joined))
+    raw = chain(statistics.input_shape)
+    return branched(raw, [statistics, _mean_spectrum(raw, data)], Concat())

@@ -233,7 +233,7 @@ class Trainer:
         self.training, self.validation = self._examples(self._inputs(self.input_range(self.data.x)))
 
     def _logits(self, run: Run, rows: np.ndarray) -> np.ndarray:
-        return logits_of(self.graph(run.network))(self.data.x[rows], 64).T
+        return logits_of(self.graph(run.network))(self.data.x[rows]).T
 
     def _recipes(self) -> list[Recipe]:
         # A classifier of rows leaves some of its steps to `train_on`. A regression's precision needs them all.

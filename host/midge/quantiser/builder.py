@@ -4,6 +4,7 @@ import numpy as np
 
 from midge.errors import require
 from midge.graph import Graph, Node, Op, Shape
+from midge.graph.rewrite import without_unused
 from midge.quantiser.calibration import Seen
 from midge.quantiser.demand import Demand
 from midge.quantiser.tensor import BYTE_TOP, WIDE_TOP, Tensor, covering
@@ -105,14 +106,3 @@ class Builder:
 
     def finish(self, decode: Op, output: Tensor) -> Graph:
         return without_unused(Graph(self.input_shape, (*self.nodes, Node(decode, (output.index,)))))
-
-
-def without_unused(graph: Graph) -> Graph:
-    """The graph less the nodes that its output does not depend on."""
-    used = {0, len(graph.nodes)}
-    for value in range(len(graph.nodes), 0, -1):
-        if value in used:
-            used.update(graph.nodes[value - 1].inputs)
-    place = {value: index for index, value in enumerate(sorted(used))}
-    kept = (node for value, node in enumerate(graph.nodes, 1) if value in used)
-    return replace(graph, nodes=tuple(replace(n, inputs=tuple(place[i] for i in n.inputs)) for n in kept))

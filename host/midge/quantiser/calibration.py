@@ -8,7 +8,6 @@ import numpy as np
 from midge.errors import require
 from midge.graph import Graph
 
-_VALUES_A_BATCH = 1 << 19
 _SAMPLE = 1000
 
 
@@ -37,24 +36,23 @@ class Calibration:
 
 def calibrate(graph: Graph, x: np.ndarray) -> Calibration:
     """Run every row: the one that matters most may be the only one of its kind."""
-    batch = max(1, _VALUES_A_BATCH // sum(map(prod, graph.shapes)))
     lows = [np.full(shape[2], np.inf) for shape in graph.shapes]
     highs = [-low for low in lows]
     sums = [np.zeros(shape) for shape in graph.shapes]
     extremes = np.zeros((len(graph.shapes), 2), np.int64)
     outputs = np.empty((len(x), prod(graph.shapes[-1])), np.float32)
-    for start in range(0, len(x), batch):
+    for rows in graph.batches(len(x)):
         with np.errstate(all="ignore"):
-            values = graph.values(x[start : start + batch])
+            values = graph.values(x[rows])
             for index, value in enumerate(values):
                 low, high = value.min(0).min((0, 1)), value.max(0).max((0, 1))
                 if low.min() < lows[index].min():
-                    extremes[index, 0] = start + value.argmin() // value[0].size
+                    extremes[index, 0] = rows.start + value.argmin() // value[0].size
                 if high.max() > highs[index].max():
-                    extremes[index, 1] = start + value.argmax() // value[0].size
+                    extremes[index, 1] = rows.start + value.argmax() // value[0].size
                 lows[index], highs[index] = np.minimum(lows[index], low), np.maximum(highs[index], high)
                 sums[index] += value.sum(0, np.float64)
-            outputs[start : start + batch] = values[-1].reshape(len(values[-1]), -1)
+            outputs[rows] = values[-1].reshape(len(values[-1]), -1)
     require(all(np.isfinite(total).all() for total in sums), "the network gives NaN or infinity on this data")
     seen = [
         Seen(low, high, low, high, total / len(x), len(x))
