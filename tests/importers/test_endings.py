@@ -39,7 +39,7 @@ def test_a_probability_is_never_squashed_twice(tmp_path, body, outputs, classes,
 
 def test_raw_scores_get_a_softmax_and_the_command_says_so(tmp_path):
     model, scores, said = imported(tmp_path, "y = MatMul(x, w)", 3, 3)
-    assert model.probabilities and "Added a softmax" in said and f"Width: {model.bits}-bit" in said
+    assert model.probabilities and "Added a softmax" in said and f"Width: {model.width}" in said
     expected = np.exp(scores) / np.exp(scores).sum(1, keepdims=True)
     np.testing.assert_allclose(model.run(X).outputs, expected, atol=0.03)
 

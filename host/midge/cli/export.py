@@ -59,7 +59,7 @@ def _info(arguments: argparse.Namespace) -> None:
     print(f"\ninput: array('{model.input_type}') of {height * width * channels}")
     if model.labels:
         print(f"labels: {', '.join(map(repr, model.labels))}")
-    print(f"{model.graph.macs:,} MACs, {model.bits}-bit weights")
+    print(f"{model.graph.macs:,} MACs, {model.width} weights")
     print(f"on {found.board.name}: {len(module.mpy):,} bytes of flash, {module.ram:,} bytes of RAM", end=" ")
     print(f"({module.peak_ram:,} at the peak of loading; {module.frozen_ram:,} if frozen)")
     for board, verdict in found.fits.items():

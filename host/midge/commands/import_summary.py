@@ -35,7 +35,7 @@ def description(imported: Imported, model: Model, added: str | None, bits_asked:
         if bits_asked
         else "chosen on the calibration data"
     )
-    yield f"Width: {model.bits}-bit weights, {why}"
+    yield f"Width: {model.width} weights, {why}"
     weights = sum(node.op.weights.size for node in model.graph.nodes if isinstance(node.op, Conv | Depthwise))
     yield f"{weights:,} weights and {model.graph.macs:,} MACs, of {imported.graph.macs:,} in the file"
 

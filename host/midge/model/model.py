@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from dataclasses import dataclass
 from math import inf, prod
 
@@ -48,9 +49,19 @@ class Model:
     @property
     def bits(self) -> int:
         """The width of the weights: 8 if most of them fit a byte, else 16."""
-        layers = [node.op.weights for node in self.graph.nodes if isinstance(node.op, Filter)]
-        wide = sum(weights.size for weights in layers if weights.min() < -128 or weights.max() > 127)
-        return 16 if 2 * wide > sum(weights.size for weights in layers) else 8
+        counts = self._weights_by_bits()
+        return 16 if counts[16] > counts[8] else 8
+
+    @property
+    def width(self) -> str:
+        """The same in words, such as "8-bit" or "8- and 16-bit"."""
+        return "- and ".join(map(str, sorted(self._weights_by_bits()) or [8])) + "-bit"
+
+    def _weights_by_bits(self) -> Counter[int]:
+        counts: Counter[int] = Counter()
+        for weights in (node.op.weights for node in self.graph.nodes if isinstance(node.op, Filter)):
+            counts[8 if weights.min() >= -128 and weights.max() <= 127 else 16] += weights.size
+        return counts
 
     @property
     def probabilities(self) -> bool:
@@ -79,7 +90,7 @@ class Model:
         require(len(self.labels) in (0, outputs), f"{len(self.labels)} labels do not suit {outputs} outputs")
         named = len(self.targets) in (0, outputs) or self.labels
         require(named, f"{len(self.targets)} targets do not suit {outputs} outputs")
-        divides = self.window is None or self.window > 0 == inputs % self.window
+        divides = self.window is None or (self.window > 0 and inputs % self.window == 0)
         require(divides, f"a window of {self.window} samples does not suit an input of {inputs} values")
         require(self.rate is None or 0 < self.rate < inf, "the sample rate is invalid")
         require(self.trigger is None or 0 < self.trigger < inf, "the trigger is invalid")

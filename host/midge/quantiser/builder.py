@@ -20,6 +20,7 @@ class Value:
     demand: Demand
     seen: Seen | None  # None without calibration data
     bits: int
+    weight_bits: int  # of the layer that makes it
     slack: float  # of the range: the least room at each end, since rounding may take a row past it
 
     @property

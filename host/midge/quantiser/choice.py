@@ -1,6 +1,7 @@
-"""8 bits where accuracy allows, and 16 where it does not."""
+"""From a float graph and typical inputs to the integer graph that keeps its answers."""
 
 from dataclasses import replace
+from functools import cache
 from math import prod
 
 import numpy as np
@@ -15,6 +16,7 @@ from midge.quantiser.demand import demands
 from midge.quantiser.encode import real_inputs, scales_alike
 from midge.quantiser.fold import fold_scaling
 from midge.quantiser.judging import classes_kept, judged_rows, values_kept
+from midge.quantiser.widths import Layers, every_layer, layers_of_16_bits
 from midge.simulator import simulate
 
 _SLACKS = (0.03, 0.125, 0.5, 2)  # of each layer's range: tried in turn, until no row is flagged
@@ -47,8 +49,9 @@ def quantise(
     )
     require(graph.nodes, "the network has no layers")
     graph = fold_scaling(graph)
+    asked = every_layer(graph) if bits == 16 else Layers()
     if x is None:
-        return _proved(convert(graph, None, input_type, classifier, bits or 8, slack=0))
+        return _proved(convert(graph, None, input_type, classifier, asked, slack=0))
     x, size = np.asarray(x), prod(graph.input_shape)
     require(len(x), "there are no calibration inputs")
     require(x[0].size == size, f"the network takes {size} values an input, but the data has {x[0].size}")
@@ -63,22 +66,27 @@ def quantise(
         graph, calibrate(graph, real_inputs(graph, x, input_type)), further, output_range
     )
     if graph.input_grid:
-        return _proved(convert(graph, calibration, input_type, classifier, bits or 8, _SLACKS[0]))
+        return _proved(convert(graph, calibration, input_type, classifier, asked, _SLACKS[0]))
 
     truth = _truth(y, calibration.outputs, classifier)
     rows = _rows_to_judge(graph, calibration, truth, classifier)
     # Only what the layers flag counts here: "no reading" is clipped, as it should be.
     inputs = graph.input_range.clip(x[rows]) if graph.input_range else x[rows]
-    kept = classes_kept if classifier else values_kept
-    for width in (bits,) if bits else (8, 16):
+
+    @cache
+    def converted(sixteen: Layers) -> tuple[Graph, np.ndarray]:
         for slack in _SLACKS:
-            result = _proved(convert(graph, calibration, input_type, classifier, width, slack))
+            result = _proved(convert(graph, calibration, input_type, classifier, sixteen, slack))
             found = simulate(result, inputs)
             if is_fixed or not found.clipped.any():
                 break
-        if bits or kept(calibration.outputs[rows], found.outputs, None if truth is None else truth[rows]):
-            break
-    return result
+        return result, found.outputs
+
+    def is_accurate(sixteen: Layers) -> bool:
+        kept = classes_kept if classifier else values_kept
+        return kept(calibration.outputs[rows], converted(sixteen)[1], None if truth is None else truth[rows])
+
+    return converted(asked if bits else layers_of_16_bits(graph, is_accurate))[0]
 
 
 def _proved(graph: Graph) -> Graph:

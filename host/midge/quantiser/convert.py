@@ -1,4 +1,4 @@
-"""A float graph as an integer graph of a given width."""
+"""A float graph as an integer graph, with `sixteen` the layers that have 16 bits."""
 
 from dataclasses import replace
 
@@ -13,15 +13,22 @@ from midge.quantiser.demand import Demand, demands
 from midge.quantiser.filters import Operand, regrid
 from midge.quantiser.layers import lower
 from midge.quantiser.tensor import WIDE_TOP, Tensor
+from midge.quantiser.widths import Layers, stored_bits
 
 
 def convert(
-    graph: Graph, calibration: Calibration | None, input_type: str, classifier: bool, bits: int, slack: float
+    graph: Graph,
+    calibration: Calibration | None,
+    input_type: str,
+    classifier: bool,
+    sixteen: Layers,
+    slack: float,
 ) -> Graph:
     """The graph has its scaling folded and, unless a file fixed its input's grid, an input range."""
     asked, builder = demands(graph, classifier), Builder(graph.input_shape)
     seen = calibration.seen if calibration else [None] * len(asked)
-    values = [Value(*known, bits, slack) for known in zip(graph.shapes, asked, seen, strict=True)]
+    known = zip(graph.shapes, asked, seen, stored_bits(graph, sixteen), strict=True)
+    values = [Value(*each, 16 if value in sixteen else 8, slack) for value, each in enumerate(known)]
     source, grid = values[0], asked[0].grid
 
     if grid and encode.takes_stored_bytes(graph, input_type):

@@ -37,7 +37,9 @@ def convolve(builder: Builder, op: Conv | Depthwise, x: Operand, result: Value) 
     weights = op.weights.reshape(-1, outputs).astype(np.float64)
     bias = op.bias + (weights * by_term(tensor.offset + zero * tensor.scale)).sum(0)
     largest_term = max(zero, tensor.top - zero) if isinstance(op, Conv) else tensor.top + zero
-    sums = Sums(weights * by_term(tensor.scale), bias, largest_term, 127 if result.bits == 8 else WIDE_TOP)
+    sums = Sums(
+        weights * by_term(tensor.scale), bias, largest_term, 127 if result.weight_bits == 8 else WIDE_TOP
+    )
     if op.weight_scale is not None and result.demand.grid and tensor.uniform:
         sums = replace(sums, step=np.broadcast_to(op.weight_scale * tensor.scale[:1], outputs))
     elif x.value.seen:
