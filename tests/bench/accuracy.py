@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import midge
-import tasks
 from midge.data import Dataset
+from support import tasks
 
 SEEDS = 5
 

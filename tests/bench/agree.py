@@ -4,10 +4,10 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 
-from answers import on_micropython, simulated
-from feature_graphs import random_feature_model
-from graphs import random_model
 from rig import DeviceError, armhf, bare
+from support.answers import on_micropython, simulated
+from support.feature_graphs import random_feature_model
+from support.graphs import random_model
 
 MACHINE_CODE = ("armv6m", "rv32imc", "xtensawin")
 BATCH = 20

@@ -11,9 +11,9 @@ import numpy as np
 from ai_edge_litert.interpreter import OpResolverType
 
 import midge
-from importers.public_inputs import inputs_for, public_models
-from importers.references import Lite, onnx_outputs, with_float_weights
 from midge.importers import read_model
+from support.public_inputs import inputs_for, public_models
+from support.references import Lite, onnx_outputs, with_float_weights
 
 ROWS = 200
 

@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-import tasks
 from bench.inference import header, row
 from rig import rp2040, unix
+from support import tasks
 
 COMMANDS = """
 --help

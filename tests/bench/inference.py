@@ -10,10 +10,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import midge
-import tasks
 from midge.boards import board
 from midge.exporter import build_module
 from rig import bare, measure, rp2040, rv32
+from support import tasks
 
 SETUP = "import m; model = m.load()"
 MLPERF = ("ad01_int8", "kws_int8", "resnet_int8", "vww_int8")

@@ -3,10 +3,10 @@
 import numpy as np
 
 import midge
-import tasks
-from learning import HELPERS, PRELUDE, first_of_each, library, numbers, run, run_trainable, shifted
 from midge.exporter import build_trainable
 from rig import armhf, measure, rp2040
+from support import tasks
+from support.learning import HELPERS, PRELUDE, first_of_each, library, numbers, run, run_trainable, shifted
 
 SEEDS = 100
 LONG = 1800  # seconds

@@ -7,12 +7,12 @@ import time
 import numpy as np
 
 import midge
-from machines import detector, shaking
 from midge.data import read_recordings
 from midge.exporter import build_module, build_trainable
-from replay import replay
 from rig import measure, rp2040, unix
-from sensors import events, split, wand_at_rest, with_rests
+from support.machines import detector, shaking
+from support.replay import replay
+from support.sensors import events, split, wand_at_rest, with_rests
 
 SEEDS = range(3)
 

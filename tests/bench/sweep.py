@@ -2,7 +2,6 @@
 
 import numpy as np
 
-import tasks
 from bench.inference import Case, header, row, spread
 from midge.exporter.link import cross_compile
 from midge.graph import (
@@ -22,6 +21,7 @@ from midge.graph import (
 from midge.integer import INPUT_TYPES
 from midge.model import make_model
 from rig import rp2040, rv32
+from support import tasks
 
 rng = np.random.default_rng(0)
 RELU = Activation("relu")

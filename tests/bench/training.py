@@ -12,11 +12,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import midge
-import tasks
 from midge.data import Dataset
 from midge.nn import Options
 from midge.nn.parallel import cores
 from midge.nn.trainer import Trainer
+from support import tasks
 
 REPEATS = 3
 EPOCHS = (1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 30, 50)

@@ -11,7 +11,7 @@ from midge.cli import main
 from midge.data import Dataset
 from midge.graph import Dense, Softmax
 from midge.model import make_model
-from quantiser.graphs import chain
+from support.float_graphs import chain
 
 LABELS = ("=cmd|'/c calc'!A0", 'big, "b"', "-1")
 ROWS = np.array([[9, 0, 0], [0, 9, 0], [0, 0, 9], [8, 1, 0]], np.float32)

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import midge
-import tasks
 from midge import MidgeError
 from midge.cli import main
 from midge.device.flashing import uf2
@@ -16,6 +15,7 @@ from midge.device.flashing.image import BUILT_IMAGE, frozen_note
 from midge.exporter.link import cross_compile
 from midge.files import MODEL, require_writable, write_whole
 from rig import unix
+from support import tasks
 
 TRAIN = "train xor.csv --hidden 3 --epochs 5"
 EXPORT = "export xor.npz --board unix -o out"

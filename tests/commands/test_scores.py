@@ -10,7 +10,7 @@ import midge
 from midge.cli import main
 from midge.graph import Dense, Softmax
 from midge.model import make_model
-from quantiser.graphs import chain
+from support.float_graphs import chain
 
 QUICK = {"weight_decay": 0.01, "epochs": 30}
 

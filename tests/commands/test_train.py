@@ -14,11 +14,11 @@ import numpy as np
 import pytest
 
 import midge
-import tasks
 from midge import nn
 from midge.cli import main
 from midge.commands import train_quantise
 from midge.data import Dataset
+from support import tasks
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.uniform(-1, 1, (300, 3)).astype(np.float32)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import midge
-import tasks
 from midge.simulator import stored_values
+from support import tasks
 
 
 def accuracy(model, x, y):

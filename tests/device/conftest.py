@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
-import tasks
 from midge.cli import main
 from midge.device import ports, repl
 from midge.device.flashing import official, rp2
 from rig import unix
+from support import tasks
 
 
 @pytest.fixture(autouse=True)

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 import midge
-import tasks
 from midge import exporter
 from midge.device import connect, staging
 from midge.device.target import survey
 from midge.exporter import build_module
 from rig import rp2040, unix
+from support import tasks
 
 EXAMPLES = Path(__file__).parents[2] / "firmware/examples"
 TABLE = "import {0}; m = {0}.load(); print([m.classify([a, b]) for a in (0, 1) for b in (0, 1)])"

@@ -10,13 +10,13 @@ from threading import Thread
 import pytest
 
 import midge
-import tasks
 from midge.data import Dataset
 from midge.device import ConnectionLost, repl, staging
 from midge.device.connection import Connection
 from midge.device.selftest import Trial
 from midge.exporter import build_module
 from rig import rp2040
+from support import tasks
 
 TABLE = "import gate; m = gate.load(); print([m.classify([a, b]) for a in (0, 1) for b in (0, 1)])"
 OLD, NEW = "[0, 0, 0, 1]", "[0, 1, 1, 0]"

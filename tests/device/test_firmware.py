@@ -3,8 +3,8 @@ import ast
 import pytest
 
 import midge
-import tasks
 from rig import rp2040
+from support import tasks
 
 SCRIPT = """
 import gc, os

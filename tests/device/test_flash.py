@@ -13,12 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import midge
-from esp32_board import esp_image, esp_program
 from midge import MidgeError
 from midge.device import repl
 from midge.device.flashing import esp32, official, rp2, uf2
 from midge.device.flashing.image import read_image
 from rig import firmware, rp2040
+from support.esp32_board import esp_image, esp_program
 
 FLASH, RP2040, RP2350 = 0x10000000, 0xE48BFF56, 0xE48BFF59
 

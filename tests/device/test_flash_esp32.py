@@ -4,10 +4,10 @@ from contextlib import ExitStack
 
 import pytest
 
-import esp32_board
-from esp32_board import MB, esp_image
 from midge.device import repl
 from midge.device.flashing import official
+from support import esp32_board
+from support.esp32_board import MB, esp_image
 
 ESP32, S3 = "ESP32_GENERIC", "ESP32_GENERIC_S3"
 SPIRAM, OCTAL = (

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import midge
-from importers.onnx_models import write_onnx
-from importers.references import onnx_outputs
 from midge.cli import main
 from midge.importers import onnx_ops, tflite_ops
+from support.onnx_models import write_onnx
+from support.references import onnx_outputs
 
 X = np.random.default_rng(0).normal(size=(60, 4)).astype(np.float32)
 SOFTMAX, SCORES = "a = MatMul(x, w) y = Softmax(a)", "y = MatMul(x, w)"

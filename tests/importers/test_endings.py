@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import midge
-from importers.onnx_models import write_onnx
-from importers.references import onnx_outputs
+from support.onnx_models import write_onnx
+from support.references import onnx_outputs
 
 X = np.random.default_rng(0).normal(0, 2, (300, 4)).astype(np.float32)
 SOFTMAX = "a = MatMul(x, w) s = Softmax(a)"

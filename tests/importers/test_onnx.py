@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from onnxruntime import quantization
 
 import midge
-from importers.onnx_models import write_onnx
-from importers.references import onnx_outputs
 from midge.graph import Transpose
 from midge.importers import read_model
+from support.onnx_models import write_onnx
+from support.references import onnx_outputs
 
 
 def noise(imported, rows=40):

@@ -5,10 +5,10 @@ import onnx
 import pytest
 
 import midge
-from importers.public_inputs import inputs_for
-from importers.references import Lite, onnx_outputs, with_float_weights
 from midge import integer
 from midge.importers import read_model
+from support.public_inputs import inputs_for
+from support.references import Lite, onnx_outputs, with_float_weights
 
 INT8 = """emlearn/mnist_cnn_int8 hobby/pico_shapes_int8 hobby/sine_int8_recent mlperf/ad01_int8
 mlperf/kws_int8 mlperf/resnet_int8 mlperf/vww_int8 tflm/hello_world_int8

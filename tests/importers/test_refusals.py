@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import midge
-from importers.onnx_models import write_onnx
-from importers.tflite_models import Writer
 from midge.importers import read_model
 from midge.importers.program import MAX_FILE_BYTES
+from support.onnx_models import write_onnx
+from support.tflite_models import Writer
 
 
 def refusal(path):

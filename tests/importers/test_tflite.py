@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import midge
-from importers.references import Lite
-from importers.tflite_models import Writer
 from midge.graph import Conv, Dense, Transpose
 from midge.importers import read_model
+from support.references import Lite
+from support.tflite_models import Writer
 
 SAME, VALID, RELU, RELU6 = 0, 1, 1, 3
 GRID, OTHER = (0.05, -20), (0.08, 7)

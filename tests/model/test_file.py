@@ -10,7 +10,7 @@ import pytest
 from midge import MidgeError
 from midge.graph import Op
 from midge.model import file, load, make_model
-from quantiser.graphs import chain, dense
+from support.float_graphs import chain, dense
 
 # Written by the first release, with every operator in it. Never make it again: it must always open.
 VERSION_1 = Path(__file__).with_name("version1.npz")

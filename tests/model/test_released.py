@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import midge
-from learning import run
 from midge.exporter import build_module, build_trainable
 from rig import armhf, unix
+from support.learning import run
 
 MODELS = "anomaly", "digits", "gestures", "imported", "residual", "wine", "words"
 BUILDS = pytest.mark.parametrize(("machine", "architecture"), [(unix, None), (armhf, "armv6m")])

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-import tasks
 from midge import nn
 from midge.data import Dataset
 from midge.nn.fitting import mean_loss
 from midge.nn.presets import input_shape
 from midge.nn.rounding import rounding
 from midge.nn.scaling import input_scaling, scaled
+from support import tasks
 
 LOSS = nn.SquaredError()
 

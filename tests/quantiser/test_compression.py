@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from answers import as_written, on_micropython, simulated
 from bench.agree import MACHINE_CODE
-from graphs import SPECIAL_FLOATS
 from midge import integer
 from midge.graph import Affine, Graph, Grid, InputRange, Node
 from midge.model import Model, make_model
-from quantiser.graphs import chain
 from rig import armhf, bare, unix
+from support.answers import as_written, on_micropython, simulated
+from support.float_graphs import chain
+from support.graphs import SPECIAL_FLOATS
 
 
 def long_tails(rng, rows=400):

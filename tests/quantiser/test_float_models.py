@@ -9,7 +9,7 @@ from midge import MidgeError, integer
 from midge import graph as g
 from midge.quantiser import quantise
 from midge.simulator import simulate
-from quantiser.graphs import chain, conv, dense, standardise
+from support.float_graphs import chain, conv, dense, standardise
 
 RELU = g.Activation("relu")
 

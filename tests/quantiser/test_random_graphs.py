@@ -11,7 +11,7 @@ from midge import graph as g
 from midge.integer import INPUT_TYPES
 from midge.quantiser import quantise
 from midge.simulator import simulate, stored_values
-from quantiser.graphs import conv, dense, depthwise, standardise
+from support.float_graphs import conv, dense, depthwise, standardise
 
 ACTIVATIONS = [
     g.Activation("relu"),

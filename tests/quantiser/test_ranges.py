@@ -7,7 +7,7 @@ from midge import graph as g
 from midge.quantiser import quantise
 from midge.quantiser.judging import classes_kept, judged_rows, values_kept
 from midge.simulator import simulate
-from quantiser.graphs import chain, dense, standardise
+from support.float_graphs import chain, dense, standardise
 
 RELU = g.Activation("relu")
 DIFFERENCE = g.Dense(np.array([[1.0], [-1]]), np.zeros(1))

@@ -11,7 +11,7 @@ import midge
 from midge.graph import Activation, Softmax
 from midge.model import make_model
 from midge.report import report_page
-from quantiser.graphs import chain, dense
+from support.float_graphs import chain, dense
 
 HOSTILE = ("</script><b>x", "$\\frac{a$", "_日本語 & \"'")
 # Appended to a report: moves the slider, and records what the browser then shows.

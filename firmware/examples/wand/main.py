@@ -1,9 +1,8 @@
 # Prints each gesture's name. It needs the model `wand`, and the sampler that recorded it as sensor.py.
 import time
 
-import wand
-
 import sensor
+import wand
 
 stream = wand.stream(format=sensor.FORMAT, trigger=1000, threshold=0.7)
 period = 1_000_000 // sensor.RATE if getattr(sensor, "LIVE", True) else 0

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from answers import lines
 from midge.exporter import build_module
 from midge.planner import plan
 from midge.targets import CPUS
@@ -15,6 +14,7 @@ from rig.bare import cores, qemu
 from rig.bare.heap import FALSE, NONE, TRUE, Heap
 from rig.bare.mpy import FUNCTION_TABLE, Loaded
 from rig.errors import DeviceError
+from support.answers import lines
 
 EMULATORS = {**dict.fromkeys(range(4, 9), cores.Thumb), 10: qemu.Xtensa, 11: cores.Rv32}
 TABLE_SIZE, CALL_FUNCTION, GET_BUFFER = 87, 27, 65  # mp_fun_table, in py/nativeglue.c
@@ -123,7 +123,7 @@ def run_model(model, architecture, rows, floats=True, **options):
 
 
 def answers(model, architecture, skew=0):
-    """What the machine code answers to the model's samples, in the form of tests/answers.py."""
+    """What the machine code answers to the model's samples, in the form of tests/support/answers.py."""
     program, outcomes = run_model(model, architecture, model.samples, skew=skew)
     outputs, scores, status = (program.named[name] for name in ("outputs", "scores", "status"))
     rows = [(o.result, o.arrays[status][0] & 1, o.arrays[scores], o.arrays[outputs]) for o in outcomes]

@@ -1,0 +1,70 @@
+"""Models with a window, of the usual shapes and with random weights, and signals to stream through them."""
+
+from functools import cache
+
+import numpy as np
+
+from midge.graph import (
+    Activation,
+    Affine,
+    AveragePool,
+    Conv,
+    Dense,
+    Graph,
+    MaxPool,
+    Node,
+    Softmax,
+    Window,
+    features,
+)
+from midge.model import make_model
+from support.replay import windows
+
+
+def chain(shape, *ops):
+    return Graph(shape, tuple(Node(op, (index,)) for index, op in enumerate(ops)))
+
+
+def classifier(series, window, front, widths, labels, **fields):
+    """A 1-D CNN after the operators `front`, calibrated on a series of (time, channels)."""
+    rng, shape, x = (
+        np.random.default_rng(0),
+        (1, window, series.shape[1]),
+        windows(series, window, window // 2),
+    )
+    seen = chain(shape, *front).values(x)[-1]
+    spread = seen.std((0, 1, 2))
+    ops = [*front, Affine(1 / spread, -seen.mean((0, 1, 2)) / spread)]
+    for width in widths:
+        weights = rng.normal(0, 0.15, (1, 5, chain(shape, *ops).shapes[-1][2], width))
+        ops += [
+            Conv(weights, Window((1, 5)), np.zeros(width)),
+            Activation("relu"),
+            MaxPool(Window((1, 2), (1, 2))),
+        ]
+    ops.append(AveragePool(Window(chain(shape, *ops).shapes[-1][:2])))
+    # Centred scores make the label depend on the input.
+    pooled, weights = chain(shape, *ops)(x), rng.normal(0, 1, (widths[-1], labels))
+    weights *= 2 / (pooled @ weights).std(0)
+    graph = chain(shape, *ops, Dense(weights, -pooled.mean(0) @ weights), Softmax())
+    names = [f"label {index}" for index in range(labels)]
+    return make_model(graph, x, input_type=series.dtype.char, labels=names, window=window, bits=8, **fields)
+
+
+@cache
+def activity_model():
+    """Three axes at 26 Hz, in whole milli-g stored as floats."""
+    rng = np.random.default_rng(1)
+    series = rng.normal(0, 1, (1040, 3)) * rng.uniform(5, 400, (20, 3)).repeat(52, 0) + (0, -200, 980)
+    series = series.round().astype(np.float32)
+    return classifier(series, 52, [], (16, 32), 4, rate=26.0), series
+
+
+@cache
+def speech_model():
+    """A second of 8 kHz sound as 20 log-mel bands."""
+    rng = np.random.default_rng(2)
+    loudness = 10 ** rng.uniform(0.5, 3.5, 60).repeat(800)
+    tone = np.sin(np.cumsum(rng.uniform(0.1, 2, 60).repeat(800)))
+    series = ((tone + rng.normal(0, 0.3, len(tone))) * loudness).astype(np.int16)[:, None]
+    return classifier(series, 8000, [features.log_mel(8000)], (32, 48), 10, rate=8000.0), series

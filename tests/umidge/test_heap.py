@@ -1,0 +1,87 @@
+"""Three proofs that a call takes no heap. Each has a blind spot that another covers."""
+
+import pytest
+
+from bench.inference import heap_kept
+from midge.exporter import build_module
+from rig import rp2040
+from support import tasks
+from support.graphs import random_model
+
+PROOFS = """
+import gc, micropython
+
+def locked(call, x):
+    micropython.heap_lock()
+    try:
+        call(x)
+        return True
+    except MemoryError:
+        return False
+    finally:
+        micropython.heap_unlock()
+
+def keeps_nothing(call, x):
+    gc.collect()
+    before = gc.mem_alloc()
+    call(x)
+    return gc.mem_alloc() == before
+
+def litter():
+    for _ in range(40):
+        bytearray(100)
+
+def never_collects(call, x):
+    # Past the threshold, the briefest allocation starts a collection, which clears the litter away.
+    gc.collect()
+    litter()
+    before = gc.mem_alloc()
+    gc.threshold(1)
+    call(x)
+    after = gc.mem_alloc()
+    gc.threshold(-1)
+    return after >= before
+
+def prove(call, x):
+    print(locked(call, x), keeps_nothing(call, x), never_collects(call, x))
+"""
+
+CALLS = """
+import m
+model = m.load()
+x = array({typecode!r}, {row!r})
+prove(lambda x: model.predict(x), x)
+prove(lambda x: model.predict(), x)
+prove(lambda x: model.clipped or model.scores[0], x)
+if model.labels:
+    prove(lambda x: model.labels[model.classify(x)], x)
+    prove(lambda x: model.classify(), x)
+"""
+
+
+@pytest.mark.parametrize("task", [tasks.xor, tasks.sine, tasks.digits])
+def test_calls_pass_all_three(run, task):
+    model, x, _ = task()
+    found = run(PROOFS + CALLS.format(typecode=model.input_type, row=x[1].tolist()), m=model)
+    assert found == ["True True True"] * (5 if model.labels else 3)
+
+
+def test_so_does_a_convolutional_network(run):
+    model = next(m for m in map(random_model, range(99)) if m.input_type == "h" and m.graph.shapes[2][0] > 1)
+    found = run(PROOFS + CALLS.format(typecode="h", row=model.samples[0].tolist()), m=model)
+    assert found == ["True True True"] * 5
+
+
+def test_each_proof_can_fail():
+    script = """
+def large_frame(x):
+    a = b = c = d = e = f = g = h = i = j = k = l = x
+prove(large_frame, 1)
+prove(lambda x: x * 0.5, 3)
+"""
+    assert rp2040.run(PROOFS + script).splitlines() == ["True True False", "False False False"]
+
+
+@pytest.mark.parametrize("task, most", [(tasks.xor, 8_000), (tasks.mnist, 40_000)])
+def test_heap_kept(task, most):
+    assert heap_kept({"m.mpy": build_module(task()[0], "armv6m", "m").mpy}) <= most
