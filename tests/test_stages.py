@@ -9,6 +9,7 @@ ROOT = Path(__file__).parents[1]
 STAGES = [
     *("errors", "files", "data", "graph", "integer", "nn", "importers", "simulator", "quantiser", "model"),
     *(
+        "training",
         "compiler",
         "targets",
         "planner",

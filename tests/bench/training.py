@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 
 import midge
 from midge.data import Dataset
-from midge.nn import Options
 from midge.nn.parallel import cores
-from midge.nn.trainer import Trainer
+from midge.training.options import Options
+from midge.training.trainer import Trainer
 from support import tasks
 
 REPEATS = 3

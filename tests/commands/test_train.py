@@ -16,8 +16,8 @@ import pytest
 import midge
 from midge import nn
 from midge.cli import main
-from midge.commands import train_quantise
 from midge.data import Dataset
+from midge.training import quantising
 from support import tasks
 
 RANDOM = np.random.default_rng(0)
@@ -286,10 +286,10 @@ def test_ctrl_c_saves_the_best_model_so_far_beside_the_old_one(table):
 @pytest.mark.parametrize(
     "stage, call",
     [
-        ("midge.nn.trainer.Trainer._run", 2),  # the second recipe
-        ("midge.nn.trainer.Trainer.fit_probabilities", 1),
-        ("midge.commands.train_quantise.make_model", 1),
-        ("midge.nn.trainer.Trainer.train_on", 1),
+        ("midge.training.trainer.Trainer._run", 2),  # the second recipe
+        ("midge.training.trainer.Trainer.fit_probabilities", 1),
+        ("midge.training.quantising.make_model", 1),
+        ("midge.training.trainer.Trainer.train_on", 1),
         ("midge.commands.train.quantise_run", 2),
         ("midge.report.report_page", 1),
         ("midge.commands.train.write_whole", 1),
@@ -320,6 +320,6 @@ def test_ctrl_c_while_quantising_still_saves_the_model(tmp_path, monkeypatch, fi
         monkeypatch.undo()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(train_quantise, "make_model", interrupted_once)
+    monkeypatch.setattr(quantising, "make_model", interrupted_once)
     assert midge.train((X, SIDE), tmp_path / "m.npz", epochs=20, fine_tune=fine_tune).history.interrupted
     assert midge.evaluate(tmp_path / "m.npz", (X, SIDE)).accuracy > 0.9

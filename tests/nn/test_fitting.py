@@ -8,9 +8,10 @@ import pytest
 from midge import nn
 from midge.data import Dataset
 from midge.nn.fitting import mean_loss
-from midge.nn.presets import input_shape
 from midge.nn.rounding import rounding
-from midge.nn.scaling import input_scaling, scaled
+from midge.training.options import Options
+from midge.training.presets import input_shape
+from midge.training.scaling import input_scaling, scaled
 from support import tasks
 
 LOSS = nn.SquaredError()
@@ -89,4 +90,4 @@ def test_measurements_are_standardised():
     ],
 )
 def test_input_shapes(found, options, shape):
-    assert input_shape(Dataset.from_arrays(np.zeros((2, *found))), nn.Options(**options)) == shape
+    assert input_shape(Dataset.from_arrays(np.zeros((2, *found))), Options(**options)) == shape

@@ -20,7 +20,8 @@ from midge.files import Kind, write_whole
 
 CACHE = Path(__file__).parents[2] / ".cache" / "tasks"
 STAGES = ["data/dataset.py", "data/targets.py", "commands/train*.py"] + [
-    f"{stage}/*.py" for stage in ("graph", "nn", "integer", "simulator", "quantiser", "model")
+    f"{stage}/*.py"
+    for stage in ("graph", "nn", "training", "training/anomaly", "integer", "simulator", "quantiser", "model")
 ]
 TRUTH_TABLES = {"and": [0, 0, 0, 1], "or": [0, 1, 1, 1], "xor": [0, 1, 1, 0]}
 

@@ -12,7 +12,7 @@ from midge.cli import main
 from midge.graph import Graph
 from midge.graph.rewrite import extended
 from midge.model.detection import auc
-from midge.nn.mixture import fit_mixture
+from midge.training.anomaly.mixture import fit_mixture
 from rig import rp2040, unix
 from support.replay import replay, windows
 from support.sensors import split

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from midge.data import Dataset
-from midge.nn.copies import originals
-from midge.nn.splitting import FOLDS, folds, independent_share, split
+from midge.training.copies import originals
+from midge.training.splitting import FOLDS, folds, independent_share, split
 
 
 def rng(seed=0):

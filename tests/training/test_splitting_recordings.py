@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from midge.data import Recordings, Take
 from midge.data.windows import windows, with_own_labels
 from midge.graph import InputRange
-from midge.nn.augmentation import Augmenter, Variation
-from midge.nn.splitting import FOLDS, folds, split, training_rows
+from midge.training.augmentation import Augmenter, Variation
+from midge.training.splitting import FOLDS, folds, split, training_rows
 
 
 def numbered(lengths, window, takes_a_file=1):

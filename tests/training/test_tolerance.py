@@ -8,7 +8,7 @@ import pytest
 import midge
 from midge.data import Dataset
 from midge.graph import features
-from midge.nn.axes import sensor_axes
+from midge.training.axes import sensor_axes
 from support.machines import WINDOW, detector, flagged, shaking, turned
 
 GRAVITY = (0, 0.2, 0.98)

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 from midge.commands import train_summary
 from midge.commands.given import as_model
 from midge.commands.outputs import File, check_outputs
-from midge.commands.train_quantise import quantise_run, sample_rows
 from midge.data import Dataset, read_training
 from midge.data.arrays import given_training
 from midge.data.missing import GivenMissing, Missing, as_missing
@@ -25,12 +24,13 @@ from midge.graph import Graph
 from midge.integer import INPUT_TYPES
 from midge.model import Model
 from midge.model.score import Score, device_score, float_outputs, float_score
-from midge.nn import sensor_trainer
 from midge.nn.activations import softmax
 from midge.nn.fitting import History
-from midge.nn.motion import idle_labels, trigger_level
-from midge.nn.options import Options
-from midge.nn.trainer import Run, Trainer
+from midge.training import sensor_trainer
+from midge.training.motion import idle_labels, trigger_level
+from midge.training.options import Options
+from midge.training.quantising import quantise_run, sample_rows
+from midge.training.trainer import Run, Trainer
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def train(
 ) -> Training:
     """Train on a file, a folder, a Dataset or arrays `(x, y)`, and save the model to `output` if given.
 
-    `options` are the fields of `midge.nn.Options`, such as `hidden`, `network`, `epochs` and `seed`.
+    `options` are the fields of `midge.training.options.Options`, such as `hidden`, `network`, `epochs` and `seed`.
     `log` is told what was read, chosen and reached. After one epoch, Ctrl-C returns the best model so far,
     with `history.interrupted` set, and saves it without replacing a file.
     """

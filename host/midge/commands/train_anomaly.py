@@ -18,8 +18,8 @@ from midge.data.tabular import Names, split_names
 from midge.data.targets import match_labels
 from midge.errors import counted, listed, require
 from midge.model import Model, make_model
-from midge.nn.detector import Detector, rarely_passed, train_detector
-from midge.nn.summary import Features
+from midge.training.anomaly.detector import Detector, rarely_passed, train_detector
+from midge.training.anomaly.summary import Features
 
 _ROWS_ALONE = "Features: each row as it is. If the rows are a sensor's samples, add --window"
 _JUDGED_ROWS = 500

@@ -9,13 +9,13 @@ from midge.graph import Depthwise, Graph
 from midge.graph.features import Centre, LogSpectrum, Statistics
 from midge.model import Model, verdict
 from midge.model.score import Score, target_names
-from midge.nn.augmentation import Variation
 from midge.nn.convolutions import Conv2D
 from midge.nn.dense import Dense
 from midge.nn.layer import Weighted
-from midge.nn.sensor_trainer import SensorTrainer
-from midge.nn.splitting import independent_share
-from midge.nn.trainer import Run, Trainer
+from midge.training.augmentation import Variation
+from midge.training.sensor_trainer import SensorTrainer
+from midge.training.splitting import independent_share
+from midge.training.trainer import Run, Trainer
 
 SECOND_TRY = "Some labels were confused. In case they differ in level, strength or pace, trying again"
 _NAMES_SHOWN = 12

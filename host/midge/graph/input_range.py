@@ -133,3 +133,8 @@ class InputRange:
         moves += [alone * (above > 0) * (self.high - rows.max(1, keepdims=True))]
         moved = self.clip(np.concatenate([rows + move for move in moves]))
         return (moved if x.dtype.kind == "f" else np.rint(moved)).astype(x.dtype).reshape(-1, *x.shape[1:])
+
+
+def saturated(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    return values.clip(limits.min, limits.max).astype(dtype)

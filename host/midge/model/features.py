@@ -7,9 +7,9 @@ import numpy as np
 from midge import integer
 from midge.errors import require
 from midge.graph import Activation, Affine, Graph, InputRange, Node
+from midge.graph.input_range import saturated
 from midge.model.make import make_model
 from midge.model.model import Model
-from midge.nn.scaling import saturated
 from midge.quantiser.tensor import WIDE_TOP
 
 # Each input's range grows by a factor between these: by enough to hold its level reversed, where that can be.

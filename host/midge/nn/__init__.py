@@ -1,4 +1,4 @@
-"""The trainer: layers, losses and optimisers in NumPy. A trained network becomes a float graph."""
+"""Layers, losses, optimisers and a training loop, in NumPy. A trained network becomes a float graph."""
 
 from midge.nn.activations import ReLU, Sigmoid, Softmax, Tanh
 from midge.nn.containers import Residual, Sequential
@@ -9,7 +9,6 @@ from midge.nn.layer import Layer
 from midge.nn.losses import CrossEntropy, Distillation, KLDivergence, Loss, SquaredError
 from midge.nn.network import Network
 from midge.nn.optimisers import SGD, AdamW, Muon
-from midge.nn.options import Options
 from midge.nn.pooling import (
     AveragePool1D,
     AveragePool2D,
@@ -45,7 +44,6 @@ __all__ = [
     "MaxPool2D",
     "Muon",
     "Network",
-    "Options",
     "Plan",
     "ReLU",
     "Residual",

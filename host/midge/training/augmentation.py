@@ -6,8 +6,8 @@ import numpy as np
 
 from midge.data import Dataset
 from midge.graph import InputRange
-from midge.nn.axes import rotations
-from midge.nn.motion import has_events, motion_spans
+from midge.training.axes import rotations
+from midge.training.motion import has_events, motion_spans
 
 _PLAIN = 0.4  # of windows keep their own speed, or strength, so that labels may still differ in it
 _EVENT_SHIFT = 1 / 8  # of a window: a stream's usual hop leaves an event at most this far from the centre

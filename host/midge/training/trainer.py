@@ -10,23 +10,23 @@ from tqdm import tqdm
 from midge.data import Dataset
 from midge.errors import require
 from midge.graph import Graph, InputRange, Shape, every_class
-from midge.nn import objective
 from midge.nn.activations import Sigmoid, Softmax
-from midge.nn.calibration import best_factor, logits_of, sharpened, spread
 from midge.nn.containers import Sequential
 from midge.nn.fitting import Examples, History, Plan, each_loss, fit, mean_loss
 from midge.nn.initialisation import initialise
-from midge.nn.input_ranges import input_ranges
 from midge.nn.layer import Layer
 from midge.nn.network import Network
-from midge.nn.options import Options
-from midge.nn.presets import input_shape, make_layers
-from midge.nn.recipes import Recipe, is_narrow, recipes
 from midge.nn.regularisers import Dropout
 from midge.nn.rounding import rounding
-from midge.nn.scaling import input_scaling, is_sparse, scaled
-from midge.nn.selection import Outcome, distant_rows, finds_them, rare_rows, spares_each
-from midge.nn.splitting import split
+from midge.training import objective
+from midge.training.calibration import best_factor, logits_of, sharpened, spread
+from midge.training.input_ranges import input_ranges
+from midge.training.options import Options
+from midge.training.presets import input_shape, make_layers
+from midge.training.recipes import Recipe, is_narrow, recipes
+from midge.training.scaling import input_scaling, is_sparse, scaled
+from midge.training.selection import Outcome, distant_rows, finds_them, rare_rows, spares_each
+from midge.training.splitting import split
 
 _STARTS, _TRIAL_STEPS, _TRIAL_ROWS = 16, 100, 256
 _SNAPSHOTS = 40

@@ -30,11 +30,6 @@ def input_scaling(x: np.ndarray, channels: int) -> Affine:
     return _affine(1 / spread, -mean / spread)
 
 
-def saturated(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
-    return values.clip(limits.min, limits.max).astype(dtype)
-
-
 def standardising(rows: np.ndarray) -> Affine:
     mean, spread = moments(rows)
     return _affine(1 / spread, -mean / spread)

@@ -10,12 +10,12 @@ from midge.data import Dataset
 from midge.data.targets import match_labels
 from midge.errors import listed, require
 from midge.nn.activations import ReLU, Sigmoid, Softmax, Tanh, softmax
-from midge.nn.calibration import unsmoothing
 from midge.nn.fitting import ClassTargets
 from midge.nn.layer import Layer
 from midge.nn.losses import CrossEntropy, Distillation, KLDivergence, Loss, SquaredError
-from midge.nn.options import Options
-from midge.nn.scaling import moments
+from midge.training.calibration import unsmoothing
+from midge.training.options import Options
+from midge.training.scaling import moments
 
 SMOOTHING = 0.05  # for three or more classes
 # Where a regression's targets are put if its network ends in a bounded function.

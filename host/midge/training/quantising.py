@@ -5,11 +5,11 @@ import numpy as np
 from midge.graph import Graph, every_class
 from midge.integer import Encode
 from midge.model import Model, make_model
-from midge.nn.input_ranges import output_range
-from midge.nn.scaling import moments
-from midge.nn.trainer import Run, Trainer
 from midge.quantiser.judging import finds_each_class, judged_rows, means_by_kind
 from midge.simulator.ops import levels
+from midge.training.input_ranges import output_range
+from midge.training.scaling import moments
+from midge.training.trainer import Run, Trainer
 
 _TOLERATED_LOSS = 0.005  # of accuracy
 _JUDGED_ROWS = 5_000

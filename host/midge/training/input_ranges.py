@@ -7,7 +7,7 @@ import numpy as np
 from midge.data import Dataset
 from midge.errors import listed, require
 from midge.graph import InputRange
-from midge.nn.options import Options
+from midge.training.options import Options
 
 _ALL_INPUTS = "*"
 _WINDOW_ROOM = 0.25  # of the samples' range, at each end: the next gesture may be the strongest yet

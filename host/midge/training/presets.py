@@ -11,10 +11,10 @@ from midge.nn.containers import Sequential
 from midge.nn.convolutions import Conv1D, Conv2D, Depthwise1D
 from midge.nn.dense import Dense
 from midge.nn.layer import Layer
-from midge.nn.options import Options
 from midge.nn.pooling import GlobalAveragePool, MaxPool1D
 from midge.nn.regularisers import BatchNorm, Dropout
 from midge.nn.sliding import Sliding
+from midge.training.options import Options
 
 HIDDEN = (32,)
 IMAGE_CHANNELS = (8, 16, 24)

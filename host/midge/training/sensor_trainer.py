@@ -9,20 +9,20 @@ from midge.data import Dataset
 from midge.errors import require
 from midge.graph import Graph, InputRange, Shape, every_class
 from midge.graph.rewrite import spliced
-from midge.nn import objective
-from midge.nn.augmentation import Augmenter
 from midge.nn.containers import Sequential
-from midge.nn.designs import Design, designs
 from midge.nn.fitting import Examples
-from midge.nn.input_ranges import input_ranges
 from midge.nn.layer import Layer
 from midge.nn.network import Network
-from midge.nn.options import Options
-from midge.nn.presets import make_layers, sensor_layers, wants_cnn
-from midge.nn.recipes import Recipe
-from midge.nn.scaling import scaled
-from midge.nn.splitting import recordings_of
-from midge.nn.trainer import Run, Trainer
+from midge.training import objective
+from midge.training.augmentation import Augmenter
+from midge.training.designs import Design, designs
+from midge.training.input_ranges import input_ranges
+from midge.training.options import Options
+from midge.training.presets import make_layers, sensor_layers, wants_cnn
+from midge.training.recipes import Recipe
+from midge.training.scaling import scaled
+from midge.training.splitting import recordings_of
+from midge.training.trainer import Run, Trainer
 
 _MOST_MACS = 250_000
 _MACS_A_SECOND = 1_500_000  # about 4% of an RP2040, which leaves room for the features

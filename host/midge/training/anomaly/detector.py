@@ -8,13 +8,14 @@ import numpy as np
 from midge.data import Dataset
 from midge.errors import require
 from midge.graph import Affine, Graph, InputRange
+from midge.graph.input_range import saturated
 from midge.graph.rewrite import extended
-from midge.nn.axes import sensor_axes
-from midge.nn.disturbance import disturbed, exaggerated
-from midge.nn.mixture import Mixture, Tolerance, fit_mixture
-from midge.nn.scaling import saturated, scaled
-from midge.nn.splitting import FOLDS, folds, training_rows
-from midge.nn.summary import Features, summary
+from midge.training.anomaly.disturbance import disturbed, exaggerated
+from midge.training.anomaly.mixture import Mixture, Tolerance, fit_mixture
+from midge.training.anomaly.summary import Features, summary
+from midge.training.axes import sensor_axes
+from midge.training.scaling import scaled
+from midge.training.splitting import FOLDS, folds, training_rows
 
 _FEWEST_ROWS = 2 * FOLDS
 _MOST_ROWS = 4000  # for fitting one mixture

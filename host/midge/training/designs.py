@@ -7,9 +7,9 @@ import numpy as np
 
 from midge.data import Dataset
 from midge.graph import Graph, Op, features
-from midge.nn.augmentation import Variation
-from midge.nn.front_ends import LONGEST_RAW, front_end, is_sound, statistics
-from midge.nn.motion import has_events, is_steady
+from midge.training.augmentation import Variation
+from midge.training.front_ends import LONGEST_RAW, front_end, is_sound, statistics
+from midge.training.motion import has_events, is_steady
 
 _WORDS = Variation(speed=1.1, gain=3, noise=0.2)
 _SOUNDS = Variation(gain=2, noise=0.1)

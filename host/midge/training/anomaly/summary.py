@@ -8,8 +8,8 @@ from midge.data import Dataset
 from midge.errors import listed, require
 from midge.graph import AveragePool, Concat, Graph, Op, Reshape, Window, features
 from midge.graph.rewrite import branched, chain, extended
-from midge.nn.front_ends import FRONT_ENDS, is_sound, mel, silence, spectrum
-from midge.nn.scaling import standardising
+from midge.training.front_ends import FRONT_ENDS, is_sound, mel, silence, spectrum
+from midge.training.scaling import standardising
 
 Features = str | Sequence[Op] | None
 

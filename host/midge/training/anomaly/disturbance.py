@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from midge.nn.axes import rotations
+from midge.training.axes import rotations
 
 _TILT = np.radians(4)  # the deviation, about each axis, of a remounted sensor
 _CONSTANT = 0.01  # of its value, or of 1 for a 0: the deviation allowed to a channel that never changed

@@ -9,9 +9,9 @@ from midge.errors import require
 from midge.graph.structure import Op
 from midge.nn.activations import ACTIVATIONS
 from midge.nn.containers import Sequential
-from midge.nn.front_ends import FRONT_ENDS
 from midge.nn.optimisers import OPTIMISERS
 from midge.nn.schedules import SCHEDULES, Schedule
+from midge.training.front_ends import FRONT_ENDS
 
 MAX_LAYERS = 100
 MAX_EPOCHS = 10**9

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from midge.data import Dataset
-from midge.nn.copies import by_class, originals
+from midge.training.copies import by_class, originals
 
 SHARE, LARGEST_SHARE = 0.1, 1 / 3
 FOLDS = 5

@@ -6,10 +6,10 @@ from math import isqrt, prod
 from midge.nn.fitting import Plan
 from midge.nn.network import Network
 from midge.nn.optimisers import OPTIMISERS, SGD, AdamW, Muon, Optimiser
-from midge.nn.options import Options
 from midge.nn.parallel import threads_for
 from midge.nn.schedules import SCHEDULES
 from midge.nn.sliding import Sliding
+from midge.training.options import Options
 
 _SMALL = 10_000  # weights: a step costs little, and Muon adds little to it
 _WIDE = 128  # Muon's cost grows with the cube of a matrix's shorter side.

@@ -1,0 +1,1 @@
+"""Anomaly detectors, which learn from normal data alone."""
