@@ -7,11 +7,11 @@ library with the three programs compiled.
 from array import array
 
 from umidge.binding import bind_bytecode
-from umidge.kernels.learn import answer, learn
-from umidge.kernels.shuffle import draw
-from umidge.kernels.state import ARRAYS, State
-from umidge.layers import Dense
-from umidge.learner import Learner
+from umidge.learn.kernels.learn import answer, learn
+from umidge.learn.kernels.shuffle import draw
+from umidge.learn.kernels.state import ARRAYS, State
+from umidge.learn.learner import Learner
+from umidge.learn.storage import Dense
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,8 @@ import openpyxl
 import pytest
 import soundfile
 
-from midge.data import read_inputs, read_recordings, read_training, table
+from midge.data import read_inputs, read_recordings, read_training
+from midge.data.tables import table
 from midge.errors import MidgeError
 
 ROUNDS = int(os.environ.get("MIDGE_FUZZ_ROUNDS", 150))

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from midge.data import limits, read_inputs, read_training, table
+from midge.data import limits, read_inputs, read_training
+from midge.data.tables import table
 from midge.errors import MidgeError
 
 HEADER = ["größe", "mass", "light", "kind"]

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from midge import nn
 from support.learning import Network, WatchedNetwork
-from umidge.kernels import shuffle
-from umidge.kernels.fixed import RANGE, WEIGHT_LIMIT, WIDEST
-from umidge.kernels.state import ACTIVATIONS
-from umidge.learner import TARGETS
+from umidge.learn.kernels import shuffle
+from umidge.learn.kernels.fixed import RANGE, WEIGHT_LIMIT, WIDEST
+from umidge.learn.kernels.state import ACTIVATIONS
+from umidge.learn.learner import TARGETS
 from umidge.train import Dense
 
 HOST_LAYERS = {"relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "softmax": nn.Softmax}

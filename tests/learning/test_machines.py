@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import serial
 
-from midge.planner.learning import learning_programs
+from midge.learning.programs import learning_programs
 from rig import armhf, bare, measure, rp2040, rv32, unix
 from support import learning
 from support.learning import PRELUDE, heap_free, library, run
 from support.tasks import digits_data
-from umidge.kernels.shuffle import COUNT
-from umidge.kernels.state import ARRAYS
+from umidge.learn.kernels.shuffle import COUNT
+from umidge.learn.kernels.state import ARRAYS
 from umidge.train import Dense
 
 EXAMPLES = Path(__file__).parents[2] / "firmware" / "examples"

@@ -11,17 +11,17 @@ import pytest
 import midge
 from midge.exporter import build_trainable
 from midge.graph import Dense, Graph, Node, Softmax
+from midge.learning.saved import read_saved
 from midge.model import make_model
 from midge.model.head import cut
-from midge.model.saved import read_saved
 from rig import armhf, rp2040, rv32, unix
 from support import tasks
 from support.learning import Watched, WatchedNetwork, heap_free, numbers, run_trainable
 from umidge import train
-from umidge.kernels.fixed import RANGE, WEIGHT_LIMIT
-from umidge.kernels.rehearse import POINT_LIMIT, tune
-from umidge.kernels.state import ARRAYS
-from umidge.landmarks import lay_out
+from umidge.learn.kernels.fixed import RANGE, WEIGHT_LIMIT
+from umidge.learn.kernels.rehearse import POINT_LIMIT, tune
+from umidge.learn.kernels.state import ARRAYS
+from umidge.learn.landmarks import lay_out
 
 VERSION_2 = Path(__file__).with_name("version2.weights")
 CORNERS = np.array([[4, 0], [0, 4], [4, 4]], "f")

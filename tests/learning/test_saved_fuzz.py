@@ -13,7 +13,7 @@ import pytest
 import midge
 from rig import armhf
 from support.learning import PRELUDE, library
-from umidge.saving import HEADER, LAYER
+from umidge.learn.saving import HEADER, LAYER
 
 WHOLE = Path(__file__).with_name("version1.weights").read_bytes()[:-4]
 LABEL_BYTES = struct.calcsize(HEADER) - 4

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import midge
 from midge.cli import main
-from midge.model.saved import read_saved
+from midge.learning.saved import read_saved
 from rig import DeviceError, rp2040, unix
 from support.learning import PRELUDE, Network, library, run
 from umidge.checksum import _crc32_in_python
@@ -116,7 +116,7 @@ def test_a_cut_inside_a_rename_on_fat_leaves_the_new_weights(tmp_path, monkeypat
         raise OSError(errno.EIO)
 
     # The next save must not start by overwriting the only copy.
-    monkeypatch.setattr("umidge.saving._parts", failing)
+    monkeypatch.setattr("umidge.learn.saving._parts", failing)
     with pytest.raises(OSError):
         small().save(path)
     assert (tmp_path / "w").read_bytes() == VERSION_1.read_bytes()

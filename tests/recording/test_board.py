@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import midge
-from midge.device.recording import session
+from midge.recording import session
 from rig import rp2040
 from support.samplers import EXAMPLES, counter, files, rows
 

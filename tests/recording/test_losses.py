@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from midge.data import read_recordings
 from midge.device import connect
-from midge.device.recording import packets, sampler
+from midge.recording import packets, sampler
 from support.samplers import counter, files, microphone, rows
 
 pytestmark = pytest.mark.usefixtures("virtual_time")

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from midge.device.recording.cutting import LOSSES, OnMotion
+from midge.recording.cutting import LOSSES, OnMotion
 from support.samplers import counter, files, rows
 
 pytestmark = pytest.mark.usefixtures("virtual_time")

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from midge.device.recording import sampler
+from midge.recording import sampler
 from support.samplers import counter, files, microphone
 
 pytestmark = pytest.mark.usefixtures("virtual_time")

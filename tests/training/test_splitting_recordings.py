@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from midge.data import Recordings, Take
-from midge.data.windows import windows, with_own_labels
+from midge.data.recordings.windows import windows, with_own_labels
 from midge.graph import InputRange
 from midge.training.augmentation import Augmenter, Variation
 from midge.training.splitting import FOLDS, folds, split, training_rows

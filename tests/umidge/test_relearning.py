@@ -12,11 +12,11 @@ import pytest
 import midge
 from midge.cli import main
 from midge.exporter import build_trainable
-from midge.model.features import drifts, wide_features
+from midge.learning.features import drifts, wide_features
 from rig import DeviceError, armhf, measure, rp2040, unix
 from support.learning import HELPERS, Watched, heap_free
 from support.machines import WINDOW, detector, shaking, turned
-from umidge.kernels import normal
+from umidge.learn.kernels import normal
 
 # Another machine: on its side, stronger, and at another pace.
 OTHER = {"level": (0.98, 0, -0.2), "noise": 0.02, "tone": (0.05, 0.1, 0), "pace": 1.3}

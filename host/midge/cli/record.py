@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import midge
 
 if TYPE_CHECKING:
-    from midge.device.recording.session import Status
+    from midge.recording.session import Status
 
 _BAR, _DECADES = 24, 3
 

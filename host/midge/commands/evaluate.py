@@ -16,7 +16,7 @@ from midge.commands.outputs import File
 from midge.data import Dataset, read_inputs
 from midge.data.arrays import given_answers
 from midge.data.normal import normal_labels, read_labelled
-from midge.data.table import is_unnamed
+from midge.data.tables.table import is_unnamed
 from midge.errors import MidgeError, require
 from midge.model import Model
 from midge.model.detection import detection

@@ -16,14 +16,14 @@ from midge.commands.import_weights import import_weights
 from midge.commands.outputs import File, check_outputs
 from midge.data import CLASSIFICATION, REGRESSION, Dataset, read_inputs, read_training
 from midge.data.missing import GivenMissing, as_missing
-from midge.data.tabular import Names, split_names
+from midge.data.tables.examples import Names, split_names
 from midge.data.targets import match_labels
 from midge.errors import MidgeError, listed, require
 from midge.importers import Imported, read_model
 from midge.importers.ending import Classifier, as_classifier
 from midge.integer import INPUT_TYPES
+from midge.learning.saved import is_saved_weights
 from midge.model import Model, make_model
-from midge.model.saved import is_saved_weights
 from midge.quantiser.encode import real_inputs
 
 

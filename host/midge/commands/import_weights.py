@@ -9,9 +9,9 @@ from midge.commands.given import as_model
 from midge.commands.outputs import File
 from midge.data import CLASSIFICATION, REGRESSION, read_inputs
 from midge.errors import require
+from midge.learning.learned import learned_model, tuned_model
+from midge.learning.saved import read_saved
 from midge.model import Model
-from midge.model.learned import learned_model, tuned_model
-from midge.model.saved import read_saved
 
 
 def import_weights(

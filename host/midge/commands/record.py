@@ -6,11 +6,11 @@ from pathlib import Path
 
 from midge.device import ConnectionLost, connect
 from midge.device.connection import Say, quiet
-from midge.device.recording import sampler as samplers
-from midge.device.recording.session import Plan, Session, Show
-from midge.device.recording.store import Shelf
-from midge.device.recording.takes import Keeper, SavedTake
 from midge.errors import MidgeError, counted
+from midge.recording import sampler as samplers
+from midge.recording.session import Plan, Session, Show
+from midge.recording.store import Shelf
+from midge.recording.takes import Keeper, SavedTake
 
 MAX_SECONDS, MAX_MOTION_SECONDS = 86_400, 30
 

@@ -2,8 +2,8 @@
 
 from midge.data.dataset import Dataset
 from midge.data.read import read_inputs, read_training
-from midge.data.recordings import read_recordings
-from midge.data.takes import Recordings, Take
+from midge.data.recordings.read import read_recordings
+from midge.data.recordings.takes import Recordings, Take
 from midge.data.targets import CLASSIFICATION, REGRESSION
 
 __all__ = [

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from midge.data.categories import Category
 from midge.data.missing import GivenMissing, Missing, as_missing, is_missing, refuse_doubtful_codes
-from midge.data.takes import Recordings
+from midge.data.recordings.takes import Recordings
 from midge.data.targets import CLASSIFICATION, choose_targets, label_number, match_labels
 from midge.errors import MidgeError, counted, listed, require
 

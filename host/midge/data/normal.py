@@ -12,13 +12,13 @@ from midge.data.arrays import labelled_arrays
 from midge.data.categories import Category
 from midge.data.dataset import Dataset
 from midge.data.missing import GivenMissing
+from midge.data.names import words
 from midge.data.read import ARRAYS, Roles, read
-from midge.data.roles import words
-from midge.data.table import Table, read_table
-from midge.data.tabular import Names, labelled_table, split_names
-from midge.data.takes import FullScale, Reading, Recordings
+from midge.data.recordings.takes import FullScale, Reading, Recordings
+from midge.data.recordings.windows import windows
+from midge.data.tables.examples import Names, labelled_table, split_names
+from midge.data.tables.table import Table, read_table
 from midge.data.targets import CLASSIFICATION, MAX_CLASSES, distinct_labels, fold
-from midge.data.windows import windows
 from midge.errors import MidgeError
 
 _NORMAL = frozenset({"normal", "ok", "okay", "good", "healthy", "nominal"})

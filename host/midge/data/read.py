@@ -7,18 +7,18 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from midge.data import edge_impulse
 from midge.data.arrays import matched_arrays, read_npy, training_arrays
 from midge.data.categories import Category
 from midge.data.dataset import Dataset
 from midge.data.missing import GivenMissing, as_missing
-from midge.data.recordings import recordings_in
-from midge.data.series import as_recordings
-from midge.data.table import WORKBOOKS, Table, read_table
-from midge.data.tabular import Names, matched_table, split_names, training_table
-from midge.data.takes import FullScale, Reading, Recordings
+from midge.data.recordings import edge_impulse
+from midge.data.recordings.read import recordings_in
+from midge.data.recordings.series import as_recordings
+from midge.data.recordings.takes import FullScale, Reading, Recordings
+from midge.data.recordings.windows import labelled_takes, windows, with_model_labels, with_own_labels
+from midge.data.tables.examples import Names, matched_table, split_names, training_table
+from midge.data.tables.table import WORKBOOKS, Table, read_table
 from midge.data.targets import REGRESSION
-from midge.data.windows import labelled_takes, windows, with_model_labels, with_own_labels
 from midge.errors import MidgeError, opening, require
 
 ARRAYS = (".npy", ".npz")

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 from midge.exporter.link import cross_compile, link_alone
-from midge.planner.learning import learning_programs
+from midge.learning.programs import learning_programs
 from midge.targets import target_named
 
 
 def build_library(architecture: str | None) -> dict[str, bytes]:
     """Its files, by their paths from the board's root. `architecture` is None for bytecode."""
     programs = learning_programs()
-    source = "from umidge.layers import Dense\nfrom umidge.learner import Learner\n"
+    source = "from umidge.learn.storage import Dense\nfrom umidge.learn.learner import Learner\n"
     source += with_engine("Network", "Learner", programs, architecture)
     return {
         "umidge/__init__.mpy": cross_compile("", "umidge/__init__.py"),

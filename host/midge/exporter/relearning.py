@@ -10,13 +10,14 @@ from midge.errors import require
 from midge.exporter.link import link_alone
 from midge.exporter.module import Module, build_module
 from midge.exporter.source import PROGRAM, arrays_source, module_source
+from midge.learning.features import drifts, wide_features
 from midge.model import Model
 from midge.model.codec import pack
-from midge.model.features import drifts, wide_features
 from midge.planner import plan
 from midge.planner.stream import Streaming, plan_stream
 from midge.targets import Target, target_named
-from umidge.kernels import Ints, normal
+from umidge.kernels import Ints
+from umidge.learn.kernels import normal
 
 OWN_BYTES = 4000  # heap for the detector's classes, names and bound programs: measured on the RP2040
 
@@ -39,7 +40,7 @@ def build_relearning(model: Model, architecture: str | None, name: str = "model"
     moves = (moves // 2).clip(-normal.MOST_DRIFT, normal.MOST_DRIFT)
     source = f"""
 {module_source(model, trained, target, streaming, makers=("_Detector", "_Stream"))}
-from umidge.detector import Detector
+from umidge.learn.detector import Detector
 
 class _Normal:
     bind, read, assess = {target.bind}, _read, _assess
@@ -56,7 +57,7 @@ class _Detector(Detector):
     if streaming and reading:
         programs |= streaming.programs
         source += f"""
-from umidge.detector import DetectorStream
+from umidge.learn.detector import DetectorStream
 
 _Normal.history = {reading.history}
 _Normal.shares_frames = {(streaming.frames, streaming.stride) == (reading.frames, reading.stride)}

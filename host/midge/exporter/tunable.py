@@ -9,13 +9,13 @@ from midge.exporter.library import with_engine
 from midge.exporter.link import link_alone
 from midge.exporter.module import Module, build_module
 from midge.exporter.source import PROGRAM, module_source
+from midge.learning.programs import learning_programs
 from midge.model import Model
 from midge.model.head import Cut, cut
 from midge.planner import plan
-from midge.planner.learning import learning_programs
 from midge.targets import target_named
-from umidge.kernels.fixed import COARSE_BITS, ONE, RANGE, VALUE_BITS, WIDEST
-from umidge.kernels.rehearse import FEATURES, MEAN_TRUST, POINT_BITS, POINT_ONE
+from umidge.learn.kernels.fixed import COARSE_BITS, ONE, RANGE, VALUE_BITS, WIDEST
+from umidge.learn.kernels.rehearse import FEATURES, MEAN_TRUST, POINT_BITS, POINT_ONE
 
 SPARE_CLASSES = 1
 CREST = 4  # a feature's largest value, over its usual size
@@ -29,7 +29,7 @@ OWN_BYTES = 9000  # heap for the learner's classes, names and bound programs: me
 
 @dataclass(frozen=True)
 class Head:
-    """The arguments of `umidge.tunable.Tunable` that describe the layer."""
+    """The arguments of `umidge.learn.tunable.Tunable` that describe the layer."""
 
     layer: tuple[int, int, str]
     rate: float
@@ -52,7 +52,7 @@ def build_tunable(
     program, learning = plan(parts.body.graph, target).program, learning_programs(spare_classes > 0)
     source = f"""
 {module_source(replace(parts.body, labels=model.labels), program, target)}
-from umidge.tunable import Tunable
+from umidge.learn.tunable import Tunable
 {with_engine("Trainable", "Tunable", learning, architecture)}
 _load_body = load
 
@@ -121,7 +121,7 @@ def _head(parts: Cut, classifier: bool, spare_classes: int) -> Head:
 
 
 def _landmarks(parts: Cut, head: Head, centroids: np.ndarray | None) -> tuple:
-    """The table for `umidge.landmarks.lay_out`."""
+    """The table for `umidge.learn.landmarks.lay_out`."""
     inputs, labels = parts.weights.shape
     centroids = np.empty((0, inputs)) if centroids is None else centroids
     suits = centroids.shape[1:] == (inputs,) and ((centroids >= 0) & (centroids <= parts.top)).all()

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from midge.data import Dataset
-from midge.data.roles import words
-from midge.data.windows import holds_events
+from midge.data.names import words
+from midge.data.recordings.windows import holds_events
 
 _IDLE_WORDS = (
     "ambient background idle negative neutral noise none nothing null off other quiet rest resting silence "

@@ -1,0 +1,1 @@
+"""Learning on the board. Programs use it through `umidge.train`, or a module exported as trainable."""

@@ -1,0 +1,1 @@
+"""The learner's kernels, in the same subset of Python as `umidge.kernels`."""

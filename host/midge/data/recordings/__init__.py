@@ -1,0 +1,1 @@
+"""Recordings of sensors and sound, from files to windows."""

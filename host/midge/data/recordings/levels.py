@@ -1,0 +1,130 @@
+"""What the folders above recordings, and their names, stand for: labels, or people and machines."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from midge.data.names import words
+from midge.data.recordings.edge_impulse import named_label
+from midge.data.recordings.takes import Reading
+from midge.data.targets import fold, match_labels
+from midge.errors import MidgeError, listed
+
+Level = list[str]  # a name for each file
+
+_SUBJECT = re.compile(
+    r"(?:person|subject|subj|sub|user|participant|volunteer|speaker|patient|machine|device|id|session|day|trial)"
+    r"(?: ?\d.*| [a-z])"
+)
+
+
+def labels_and_subjects(
+    root: Path, files: list[Path], folders: list[tuple[str, ...]], reading: Reading, notes: list[str]
+) -> tuple[Level, Level]:
+    """`folders` are those between `root` and each file. A file outside the level of labels gets none."""
+    shared = tuple(os.path.commonprefix(folders))  # An unpacked archive often wraps the folder in another.
+    below = [names[len(shared) :] for names in folders]
+    depths = Counter(len(names) for names in below if names)
+    depth = max(sorted(depths), key=depths.__getitem__, default=0)
+    levels = [[names[i] if i < len(names) else "" for names in below] for i in range(depth)]
+    levels = levels[:1] + [level for level in levels[1:] if len(_names(level)) > 1]
+    named = labels_from_names(files)
+
+    groups = [_level_of(name, root, files, levels) for name in (reading.group or "").split(",") if name]
+    left = [level for level in levels if level not in groups]
+    others = [level for level in left if not all(_SUBJECT.fullmatch(words(name)) for name in _names(level))]
+    if not left:
+        labels = _flat_labels(named, shared)
+    elif others:
+        labels = others[0]
+        doubt = next((level for level in others[1:] if _recurs(level, labels)), None)
+        if doubt and not reading.for_model:
+            raise _two_meanings(root, labels, doubt)
+    else:  # person1/walk.csv, or else the people are what is to be told apart
+        tells = len(_names(named)) > 1 and not any(map(str.isdecimal, named)) and _recurs(named, left[0])
+        labels = named if tells and not _names(named) <= _names(_flatten(groups)) else left[0]
+    if reading.labels and levels:
+        matches = partial(_matches, labels=reading.labels)
+        labels = max([labels, *levels], key=matches)
+        if not matches(labels):  # One label's own folder, or people's folders of named files.
+            above = [[name] * len(files) for name in (root.absolute().name, *shared)]
+            labels = max([labels, *above, named], key=matches)
+
+    groups += [level for level in left if level not in others and level is not labels]
+    if not groups or reading.for_model:
+        return labels, [""] * len(files)
+    notes.append(f"took {_shown(groups[0])} for groups to keep apart, and {_shown(labels)} for the labels")
+    return labels, groups[0]
+
+
+def _names(level: Level) -> set[str]:
+    return set(level) - {""}
+
+
+def _flatten(levels: list[Level]) -> Level:
+    return [name for level in levels for name in level]
+
+
+def _shown(level: Level) -> str:
+    return listed(sorted(_names(level)), 4)
+
+
+def _recurs(inner: Level, outer: Level) -> bool:
+    """Whether some name is found in several folders, as each activity is for each person."""
+    return len({pair for pair in zip(inner, outer, strict=True) if all(pair)}) > len(_names(inner))
+
+
+def _matches(level: Level, labels: Sequence[str]) -> int:
+    return int(np.count_nonzero(match_labels(np.array(level, object)[:, None], labels) >= 0))
+
+
+def _two_meanings(root: Path, outer: Level, inner: Level) -> MidgeError:
+    return MidgeError(
+        f"the labels in {root} could be the folders {_shown(outer)} or those inside them, {_shown(inner)}: "
+        f"name one that is a person or a sitting and no label, with --group {min(_names(outer))} "
+        f"or --group {min(_names(inner))}"
+    )
+
+
+def _level_of(group: str, root: Path, files: list[Path], levels: list[Level]) -> Level:
+    """The level of folders, or else the part of the files' names, that holds `group`."""
+    parts = [re.split(r"[-_. ]+", file.stem) for file in files]
+    in_names = [[own[i] if i < len(own) else "" for own in parts] for i in range(max(map(len, parts)))]
+    found = [level for level in levels if fold(group) in map(fold, _names(level))]
+    found = found or [level for level in in_names if fold(group) in map(fold, _names(level))]
+    if len(found) != 1:
+        problem = "is at several levels of" if found else "is no folder, nor part of a file's name, in"
+        raise MidgeError(
+            f"--group {group} {problem} {root}: name one person or machine, as it is spelt there"
+        )
+    return found[0]
+
+
+def _flat_labels(named: Level, shared: tuple[str, ...]) -> Level:
+    """The names' labels, unless they only number the takes of one folder."""
+    distinct = len(set(named))
+    only_number = distinct == 1 or (distinct == len(named) and all(map(str.isdecimal, named)))
+    return [shared[-1]] * len(named) if shared and only_number else named
+
+
+def labels_from_names(files: list[Path]) -> Level:
+    """Each name up to its first number: upper_cut, walking_04_26Hz, punch (2), yes.3fa1, 7_george_12."""
+    exported = list(filter(None, map(named_label, files)))
+    if len(exported) == len(files):
+        return exported
+    stems = [file.stem for file in files]
+    numbered = [re.fullmatch(r"(\d+)[-_ ]+(\D+)", stem) for stem in stems]
+    if all(numbered):  # 001_walk, 002_run, 003_walk
+        numbers, names = ([match[group] for match in numbered if match] for group in (1, 2))
+        if len(set(numbers)) == len(stems):
+            return names
+    labels = [re.split(r"[-_ ]+\(?\d|\.", stem)[0] or stem for stem in stems]
+    labels = [match[1] if (match := re.match(r"(\d+)[-_ ]", label)) else label for label in labels]
+    bare = [label.rstrip("0123456789") for label in labels]  # punch1, punch2, flex1
+    is_counted = len(set(labels)) == len(labels) and all(bare) and 1 < len(set(bare)) < len(bare)
+    return bare if is_counted else labels

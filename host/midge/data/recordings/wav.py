@@ -1,0 +1,91 @@
+"""WAV files of any depth, in one unit."""
+
+from pathlib import Path
+
+import numpy as np
+
+from midge.data import limits
+from midge.data.recordings.takes import Dump, FullScale, Unreadable
+from midge.errors import MidgeError, counted
+
+UNKNOWN_SIZE = 0x7FFF0000  # and above: left in the header by programs that write to a pipe
+INT16_SCALE = 32768.0
+FEWEST_STEPS = 64  # of 16 bits, that a signal must span for rounding to leave its shape
+
+_DEEP_SCALES = {"PCM_24": 2.0**23, "PCM_32": 2.0**31, "FLOAT": 1.0, "DOUBLE": 1.0}
+
+
+def read_wav(path: Path) -> Dump:
+    """The samples in the file's own units: int16 for up to 16 bits, and float32 for more."""
+    import soundfile
+
+    limits.check_size(path, limits.MAX_TEXT_BYTES)
+    with path.open("rb") as file:
+        _check_whole(file.read(4096), path.stat().st_size)
+    try:
+        with soundfile.SoundFile(path) as sound:
+            limits.check_limit(path, sound.frames * sound.channels, limits.MAX_SAMPLES, "samples")
+            scale, rate = _DEEP_SCALES.get(sound.subtype), float(sound.samplerate)
+            samples = sound.read(dtype="float32" if scale else "int16", always_2d=True)
+    except (soundfile.SoundFileError, ValueError) as error:
+        raise Unreadable("is damaged or not a WAV file") from error
+    if not len(samples) or not np.isfinite(samples).all():
+        raise Unreadable("holds NaN or infinity" if len(samples) else "has no samples")
+    if scale:
+        samples *= scale
+    return Dump([samples], [], rate, audio=True, full_scale=scale or INT16_SCALE)
+
+
+def _check_whole(head: bytes, size: int) -> None:
+    """libsndfile reads a truncated file without complaint."""
+    offset = 12
+    while head.startswith(b"RIFF") and offset + 8 <= len(head):
+        length = int.from_bytes(head[offset + 4 : offset + 8], "little")
+        if head[offset : offset + 4] == b"data" and size - offset - 8 < length < UNKNOWN_SIZE:
+            raise Unreadable("is cut short")
+        offset += 8 + length + length % 2
+
+
+def match_units(dumps: dict[Path, Dump], wanted: FullScale, notes: list[str]) -> float | None:
+    """Put the WAV files among `dumps` in one unit, and return what full scale then reads as."""
+    scales = {file: dump.full_scale for file, dump in dumps.items() if dump.full_scale}
+    if wanted != "auto":
+        full_scale = wanted
+    elif all(_suits_int16(take, own) for file, own in scales.items() for take in dumps[file].takes):
+        full_scale = None  # what a board's microphone gives
+    else:
+        full_scale = min(set(scales.values()) - {1.0}, default=1.0)
+    for file, own in scales.items():
+        dumps[file].takes = [_in_unit(file, take, own, full_scale) for take in dumps[file].takes]
+    if scales and full_scale:
+        notes.append(
+            f"read WAV files as floats with a full scale of {full_scale:.0f}, since 16 bits "
+            "would lose values: the board must give samples in that unit"
+        )
+    elif deep := sum(own != INT16_SCALE for own in scales.values()):
+        notes.append(f"read {counted(deep, 'WAV file')} of greater depth as 16-bit samples")
+    return full_scale
+
+
+def _suits_int16(samples: np.ndarray, own: float) -> bool:
+    if samples.dtype == np.int16:
+        return True
+    if np.abs(samples).max() > own:
+        return False
+    steps = samples * (INT16_SCALE / own)
+    is_exact = (steps == np.rint(steps)).all(axis=0)
+    return bool(np.all(is_exact | (np.ptp(steps, axis=0) >= FEWEST_STEPS)))
+
+
+def _in_unit(file: Path, samples: np.ndarray, own: float, full_scale: float | None) -> np.ndarray:
+    if full_scale is None and samples.dtype == np.int16:
+        return samples
+    peak = max(float(samples.max()), -float(samples.min())) / own
+    if peak > (float(np.finfo(np.float32).max) / full_scale if full_scale else 1):
+        raise MidgeError(
+            f"{file} reaches {peak:.4g} times full scale, which {'floats' if full_scale else '16-bit samples'} "
+            "cannot hold: scale it down, or train on files like it"
+        )
+    if full_scale:
+        return samples * np.float32(full_scale / own)
+    return np.rint(samples * (INT16_SCALE / own)).clip(None, INT16_SCALE - 1).astype(np.int16)

@@ -1,0 +1,269 @@
+"""From a table's columns to examples."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from midge.data import limits
+from midge.data.categories import MAX_VALUES, Category, source_columns
+from midge.data.cells import NUMBER, TEXT, kind_of
+from midge.data.dataset import Dataset, with_readings, with_targets
+from midge.data.missing import GivenMissing, as_missing
+from midge.data.names import TARGET_NAMES, words
+from midge.data.tables.choosing import (
+    Choice,
+    Names,
+    find_all,
+    holds_labels,
+    names_of,
+    order_of,
+    split_names,
+    usual_inputs,
+    usual_target,
+)
+from midge.data.tables.column import Column
+from midge.data.tables.doubts import without_doubt
+from midge.data.tables.matching import match_columns
+from midge.data.tables.order import TIMES, time_ranks
+from midge.data.tables.table import Table
+from midge.data.targets import CLASSIFICATION, REGRESSION, distinct_labels, fold, match_labels
+from midge.errors import MidgeError, counted, listed, require
+
+__all__ = ["Names", "labelled_table", "matched_table", "split_names", "training_table"]
+
+_FLAG_NAMES = frozenset({*TARGET_NAMES, "anomaly", "is anomaly", "fault", "outlier"})
+
+
+def training_table(
+    table: Table,
+    target: Names,
+    columns: Names,
+    task: str | None,
+    group: str | None = None,
+    missing: GivenMissing = None,
+    series: bool = False,
+) -> Dataset:
+    """With `series`, the rows are the samples of a recording, whose channels are neither text nor times."""
+    inputs, subject = find_all(table, columns), find_all(table, [group] if group else None)
+    targets = find_all(table, target) or [usual_target(table, inputs + subject)]
+    choice = Choice(inputs) if inputs else usual_inputs(table, targets, subject, not series, series)
+    _check_roles(table, choice.inputs, targets, subject)
+    as_text = len(targets) == 1 and task != REGRESSION and holds_labels(table, targets[0], task)
+    data = _examples(
+        table, choice.inputs, targets, as_text, subject, () if series else None, missing, most=True
+    )
+    assert data.y is not None
+    data = with_targets(_timed(table, data, choice.inputs), data.y, task, f"{table.path}: ")
+    if not (inputs or series):
+        data = without_doubt(table, data, choice)
+    used = f"used {counted(len(data), 'row')} and {counted(len(data.columns), 'input')}"
+    summary = f"{used}: {listed(data.columns, 16)}; the target is {listed(data.targets)}"
+    return replace(data, notes=(summary, *data.notes))
+
+
+def matched_table(
+    table: Table,
+    columns: Sequence[str],
+    targets: Sequence[str],
+    labels: Sequence[str],
+    need_targets: bool,
+    skip_incomplete: bool,
+    size: int | None,
+    categories: Sequence[Category] = (),
+    missing: GivenMissing = None,
+) -> Dataset:
+    """The table's columns in a model's order."""
+    sources = source_columns(columns, categories)
+    inputs, outputs = match_columns(table, sources, targets, labels, need_targets, size, bool(categories))
+    are_words = any(kind_of(label) != NUMBER for label in labels)
+    as_text = bool(labels) and len(outputs) == 1 and (are_words or outputs[0].has_words)
+    known = _as_spelt(categories, sources, inputs)
+    data = _examples(table, inputs, outputs, as_text, [], known, missing)
+    assert data.kept is not None
+    if not (need_targets or skip_incomplete or data.kept.all()):
+        row, texts = int(data.kept.argmin()), [category.column for category in known]
+        empty = next(column for column in inputs if _gaps(column, column.name in texts)[row])
+        raise MidgeError(
+            f"{table.path}, line {table.lines[row]}: column {empty.name!r} has no value: "
+            "fill it in or remove the row"
+        )
+    names = tuple(columns) or data.columns
+    data = replace(data, labels=tuple(labels), columns=names, categories=tuple(categories))
+    if need_targets:
+        data = _in_model_terms(table, with_readings(data, labels), outputs[0])
+    return replace(data, targets=tuple(targets))
+
+
+def labelled_table(
+    table: Table,
+    target: Names,
+    columns: Names,
+    size: int | None,
+    group: str | None = None,
+    missing: GivenMissing = None,
+    categories: Sequence[Category] = (),
+    series: bool = False,
+) -> tuple[Dataset, np.ndarray | None]:
+    """The inputs, and their labels if a column is named so. With `size`, `columns` and `target` are a model's.
+
+    Text is an input only where `columns` names it, since any column of it could be the labels.
+    """
+    named = [column for column in table.columns if words(column.name) in _FLAG_NAMES]
+    subject, known = find_all(table, [group] if group else None), None
+    if size:
+        sources, targets = source_columns(split_names(columns), categories), split_names(target)
+        inputs = match_columns(table, sources, targets, (), False, size, bool(categories))[0]
+        named += [column for column in table.columns if fold(column.name) in map(fold, targets)]
+        known = _as_spelt(categories, sources, inputs)
+    else:
+        inputs, named = find_all(table, columns), find_all(table, target) or named
+    outputs = [column for column in named if column not in inputs + subject][-1:]
+    chosen = bool(inputs)
+    inputs = inputs or usual_inputs(table, outputs, subject, series=series).inputs
+    _check_roles(table, inputs, outputs, subject)
+    data = _examples(table, inputs, outputs, any(c.has_words for c in outputs), subject, known, missing)
+    labels, data = data.y, replace(_timed(table, data, inputs), y=None)
+    if not chosen:
+        data = without_doubt(table, data, Choice(inputs))
+    used = f"used {counted(len(data), 'row')} of {listed(data.columns, 16)}"
+    return replace(data, notes=(used, *data.notes)), labels
+
+
+def _check_roles(table: Table, inputs: list[Column], targets: list[Column], subject: list[Column]) -> None:
+    for column in set(inputs) & set(targets):
+        raise MidgeError(f"{column.name!r} is both an input and the target: check --columns and --target")
+    for column in set(subject) & set(inputs + targets):
+        raise MidgeError(f"{column.name!r} is the --group, so it can be neither an input nor the target")
+    for name, count in Counter(names_of(inputs + targets)).items():
+        require(count == 1, f"{table.path} has {count} columns named {name!r}: give each its own name")
+
+
+def _as_spelt(categories: Sequence[Category], sources: Sequence[str], inputs: list[Column]) -> list[Category]:
+    """A model's categories under the names that their columns have in this table."""
+    return [replace(category, column=inputs[sources.index(category.column)].name) for category in categories]
+
+
+def _examples(
+    table: Table,
+    inputs: list[Column],
+    targets: list[Column],
+    as_text: bool,
+    subject: list[Column],
+    categories: Sequence[Category] | None,
+    missing: GivenMissing,
+    most: bool = False,
+) -> Dataset:
+    """The whole rows, with `y` as it was read. With no `categories`, each input of text becomes one.
+
+    With `most`, most rows must be whole.
+    """
+    known = {category.column: category for category in categories or ()}
+    texts = {c for c in inputs if c.name in known or (categories is None and c.kind == TEXT)}
+    texts |= {*subject, *(targets if as_text else ())}
+    values = {c: c.labels if c in texts else table.numbers(c) for c in inputs + targets + subject}
+    whole = _whole_rows(table, {column: _gaps(column, column in texts) for column in values}, most)
+    rows = slice(None) if whole.all() else whole
+
+    places = {}
+    for column in filter(texts.__contains__, inputs):
+        known[column.name], places[column] = _category(table, column, whole, known.get(column.name))
+    names = tuple(name for c in inputs for name in (known[c.name].inputs if c in places else [c.name]))
+    require(
+        len(set(names)) == len(names) or not places,
+        f"{table.path}: a column is named like a category's input",
+    )
+    limits.check_limit(
+        table.path, len(names) * len(whole), limits.MAX_CELLS, "cells with its categories spelt out"
+    )
+    parts: list[np.ndarray] = []
+    unit = {column.name: column.numbers.unit for column in values if column not in texts}
+    units = [unit.get(name, "") for name in (*names, *names_of(targets))]
+    for column in inputs:
+        if column in places:
+            parts += [places[column] == place for place in range(len(known[column.name].values))]
+        else:
+            parts.append(values[column][rows])
+    return Dataset(
+        np.ascontiguousarray(np.array(parts, np.float32).T),
+        np.column_stack([values[column][rows] for column in targets]) if targets else None,
+        targets=names_of(targets),
+        columns=names,
+        kept=whole,
+        subjects=distinct_labels(subject[0].labels[rows])[1] if subject else None,
+        categories=tuple(known.values()),
+        units=tuple(units) if any(units) else (),
+        missing=as_missing(missing),
+        notes=tuple(table.notes),
+    )
+
+
+def _gaps(column: Column, as_text: bool) -> np.ndarray:
+    return column.labels == "" if as_text else np.isnan(column.numbers.values)
+
+
+def _whole_rows(table: Table, gaps: dict[Column, np.ndarray], most: bool) -> np.ndarray:
+    gaps = {column: rows for column, rows in gaps.items() if rows.any()}
+    if not gaps:
+        return np.ones(len(table.lines), bool)
+    whole, where = ~np.any(list(gaps.values()), axis=0), listed(names_of(list(gaps)))
+    require(whole.any(), f"{table.path} has no complete row: cells are missing in {where}")
+    if most and 2 * whole.sum() < len(whole):
+        worst = max(gaps, key=lambda column: gaps[column].sum())
+        raise MidgeError(
+            f"{table.path}: {(~whole).sum():,} of {len(whole):,} rows have a missing cell, most often in "
+            f"{worst.name!r}: fill them in, or choose other inputs with --columns"
+        )
+    lines = table.lines[~whole].tolist()
+    table.notes.append(
+        f"skipped {counted(len(lines), 'row')} with a missing cell in {where}: line {listed(lines)}"
+    )
+    return whole
+
+
+def _category(
+    table: Table, column: Column, whole: np.ndarray, known: Category | None
+) -> tuple[Category, np.ndarray]:
+    """The column as a category, and the place of each whole row's value in it."""
+    texts = column.labels[whole]
+    if known:
+        places = match_labels(texts[:, None], known.values)
+        if places.min() < 0:
+            row = int(np.flatnonzero(whole)[places.argmin()])
+            raise table.fault(
+                column, row, f"is not a value that the model was trained on ({listed(known.values)})"
+            )
+        return known, places
+    values, places, notes = distinct_labels(texts)
+    require(
+        len(values) <= MAX_VALUES,
+        f"{table.path}: column {column.name!r} has {len(values):,} different texts, and a category may have "
+        f"{MAX_VALUES}: leave it out with --columns, or name it with --group if they are people or machines",
+    )
+    category = Category(column.name, values)
+    table.notes += [
+        f"{column.name!r} is a category, with an input for each value: on the board, give 1 for the present one "
+        f"and 0 for the others, of {listed(category.inputs)}",
+        *notes,
+    ]
+    return category, places
+
+
+def _in_model_terms(table: Table, data: Dataset, target: Column) -> Dataset:
+    assert data.y is not None and data.kept is not None
+    if not data.labels:
+        return replace(data, y=data.y.astype(np.float32), task=REGRESSION)
+    y = match_labels(data.y, data.labels)
+    if y.min() < 0:
+        row = int(np.flatnonzero(data.kept)[y.argmin()])
+        raise table.fault(target, row, f"is not one of the model's labels ({listed(data.labels)})")
+    return replace(data, y=y, task=CLASSIFICATION)
+
+
+def _timed(table: Table, data: Dataset, inputs: list[Column]) -> Dataset:
+    """With the order in time that the other columns give. An input is a measurement, even if it is a time."""
+    used = {*names_of(inputs), *data.targets}
+    orders = {column: order_of(table, column) for column in table.columns if column.name not in used}
+    clocks = [column for column, order in orders.items() if order and order.what == TIMES]
+    return replace(data, times=time_ranks(clocks, len(table.lines))[data.kept]) if clocks else data

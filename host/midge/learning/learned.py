@@ -1,0 +1,67 @@
+"""Weights that a device learned, as a model like any other."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from midge import integer
+from midge.errors import require
+from midge.graph import Node, Reshape
+from midge.graph.rewrite import appended, from_value, spliced, up_to
+from midge.learning.saved import Saved
+from midge.model.head import cut
+from midge.model.make import make_model
+from midge.model.model import Model
+from midge.quantiser import quantise
+from midge.quantiser.tensor import knot_shift
+from midge.simulator import stored_values
+
+
+def learned_model(
+    saved: Saved, x: np.ndarray | None, labels: Sequence[str], input_type: str, bits: int | None
+) -> Model:
+    """A network that was built on the device. Without typical inputs `x`, any that it learned from will suit it."""
+    if x is None:
+        reach = saved.reach or 1
+        x = _probes(saved, -reach, reach) * saved.scales[: saved.inputs] + saved.offsets[: saved.inputs]
+        if input_type != "f":
+            held = np.iinfo(np.dtype(input_type))
+            x = np.rint(x).clip(held.min, held.max)
+        bits = bits or 16
+    return make_model(saved.graph(), x, input_type=input_type, labels=labels, bits=bits)
+
+
+def tuned_model(saved: Saved, base: Model) -> Model:
+    """The model that was exported as trainable, with the saved last layer in place of its own."""
+    parts = cut(base)
+    suits = parts.checksum == saved.body and len(parts.weights) == saved.inputs
+    require(suits, "the weights were not learned over the model given as --base")
+    probes = np.rint(_probes(saved, 0, parts.top))
+    probes = np.vstack([probes, np.outer([0, parts.top], np.ones(saved.inputs))])
+    head = quantise(saved.graph(parts.zero), probes, input_type="H", classifier=bool(saved.labels), bits=16)
+
+    # The head's input stage treats every feature alike, so one curve can stand in for it.
+    shift = knot_shift(parts.top)
+    knots = (np.arange((parts.top >> shift) + 1 + (shift > 0)) << shift).clip(max=parts.top)
+    table = stored_values(head, np.outer(knots, np.ones(saved.inputs)))[1][:, 0, 0, 0]
+    body = up_to(parts.body.graph, len(parts.body.graph.nodes) - 1)
+    features = len(body.nodes)
+    flat = Node(Reshape(head.input_shape), (features,), body.nodes[-1].grid)
+    read = Node(
+        integer.Lookup(integer.Curve(table.astype(np.int16), shift)), (features + 1,), head.nodes[0].grid
+    )
+    graph = spliced(appended(body, flat, read), from_value(head, 1))
+    centroids = base.centroids
+    if centroids is not None:
+        centroids = np.rint(np.interp(centroids, knots, table)).astype(np.uint16)
+    model = replace(base, graph=graph, floats=None, labels=saved.labels, centroids=centroids)
+    model.check()
+    return model
+
+
+def _probes(saved: Saved, low: float, high: float) -> np.ndarray:
+    """Inputs within low..high: the corners that drive each first-layer unit furthest, and noise."""
+    rising = saved.layers[0].weights.T > 0
+    noise = np.random.default_rng(0).random((256, saved.inputs))
+    return low + (high - low) * np.vstack([noise, rising, ~rising])

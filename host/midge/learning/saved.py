@@ -1,0 +1,113 @@
+"""Reads the weights that a device saved. docs/learning.md describes the file."""
+
+import json
+import os
+import struct
+import zlib
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import pairwise
+
+import numpy as np
+
+from midge.errors import MidgeError, require
+from midge.graph import Activation, Affine, Dense, Graph, Op, Softmax
+from midge.graph.rewrite import chain
+from umidge.learn.kernels.fixed import ONE, WEIGHT_BITS
+from umidge.learn.kernels.state import ACTIVATIONS
+from umidge.learn.saving import HEADER, LAYER, MAGIC, VERSION
+
+MAX_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class SavedLayer:
+    weights: np.ndarray  # (inputs, outputs)
+    bias: np.ndarray
+    activation: str
+
+
+@dataclass(frozen=True)
+class Saved:
+    layers: list[SavedLayer]
+    labels: tuple[str, ...]
+    body: int  # the checksum of the model that was fine-tuned, or 0
+    reach: float  # the largest scaled input that was learned from
+    scales: np.ndarray  # for each input and then each output: raw = value * scale + offset
+    offsets: np.ndarray
+
+    @property
+    def inputs(self) -> int:
+        return len(self.layers[0].weights)
+
+    def graph(self, zero: int = 0) -> Graph:
+        """The network in floats, from raw inputs plus `zero` to raw outputs, without any spare class."""
+        scales, offsets = (np.split(array, [self.inputs]) for array in (self.scales, self.offsets))
+        ops: list[Op] = [_affine(1 / scales[0], -(offsets[0] + zero) / scales[0])]
+        for layer in self.layers:
+            used = slice(len(self.labels) or None)
+            ops.append(Dense(layer.weights[:, used].astype(np.float32), layer.bias[used].astype(np.float32)))
+            if layer.activation != "linear":
+                ops.append(Softmax() if layer.activation == "softmax" else Activation(layer.activation))
+        if self.layers[-1].activation == "linear":
+            ops.append(_affine(scales[1], offsets[1]))
+        return chain((1, 1, self.inputs), *ops)
+
+
+def is_saved_weights(path: str | os.PathLike[str]) -> bool:
+    return os.path.isfile(path) and _read(path, len(MAGIC)) == MAGIC
+
+
+def read_saved(path: str | os.PathLike[str]) -> Saved:
+    content = _read(path, MAX_BYTES + 1)
+    require(content.startswith(MAGIC), f"{path} is not a file of saved weights")
+    require(len(content) <= MAX_BYTES, f"{path} is over {MAX_BYTES >> 20} MB, the limit for saved weights")
+    damaged = f"{path} is damaged: copy it from the board again"
+    version = int.from_bytes(content[4:6], "little")
+    require(version <= VERSION, f"{path} is from a newer Midge (format {version}): upgrade Midge to read it")
+    require(zlib.crc32(content[:-4]) == int.from_bytes(content[-4:], "little"), damaged)
+    try:
+        return _parse(BytesIO(content[:-4]))
+    except (struct.error, ValueError, LookupError, TypeError, RecursionError):
+        raise MidgeError(damaged) from None
+
+
+def _parse(file: BytesIO) -> Saved:
+    def fields(layout: str) -> tuple:
+        return struct.unpack(layout, file.read(struct.calcsize(layout)))
+
+    def numbers(rows: int, columns: int) -> np.ndarray:
+        return np.frombuffer(file.read(4 * rows * columns), "<i4").reshape(rows, columns)
+
+    _, version, count, body, seen, label_bytes = fields(HEADER)
+    shapes = [fields(LAYER) for _ in range(count)]
+    labels = tuple(map(str, json.loads(file.read(label_bytes))))
+    exponents, origins = numbers(shapes[0][0] + shapes[-1][1], 2).T
+    layers = []
+    for inputs, outputs, activation in shapes:
+        rows = np.ldexp(numbers(outputs, inputs + 1), -WEIGHT_BITS)
+        layers.append(SavedLayer(rows[:, :-1].T, rows[:, -1], ACTIVATIONS[activation]))
+    meet = all(before[1] == after[0] for before, after in pairwise(shapes)) and all(
+        s[0] * s[1] for s in shapes
+    )
+    labelled = not labels or count == 1 and len(labels) <= shapes[0][1]
+    # Only a board needs what version 2 adds: the mean of each added label.
+    means, extra = divmod(len(file.read()), 2 * (shapes[0][0] + 1))
+    sized = not extra and (0 < means < len(labels) if version == 2 else not means)
+    if not sized or not meet or not labelled or abs(exponents.astype(np.int64)).max() > 100:
+        raise ValueError
+    return Saved(
+        layers, labels, body, seen / ONE, np.ldexp(float(ONE), -exponents), np.ldexp(origins, -exponents)
+    )
+
+
+def _read(path: str | os.PathLike[str], size: int) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(size)
+    except OSError as error:
+        raise MidgeError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _affine(scale: np.ndarray, shift: np.ndarray) -> Affine:
+    return Affine(scale.astype(np.float32), shift.astype(np.float32))
