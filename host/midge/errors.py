@@ -1,15 +1,21 @@
 """The error that users see, and the wording that messages and notes share."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 SHOWN = 8
 
+Log = Callable[[str], object]  # is given each line of progress, and each warning
+
 
 class MidgeError(Exception):
     """A fault that the user can mend. The message is one line: the cause and, if known, the remedy."""
+
+
+def quiet(_: object) -> None:
+    """The log that nobody reads."""
 
 
 def require(condition: object, message: str) -> None:

@@ -61,12 +61,12 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser.set_defaults(run=_flash)
 
 
-def _note(line: str) -> None:
+def _log(line: str) -> None:
     print(line, file=sys.stderr)
 
 
 def _options(given: argparse.Namespace, *names: str) -> dict[str, object]:
-    return {"note": _note, **{name: getattr(given, name) for name in names}}
+    return {"log": _log, **{name: getattr(given, name) for name in names}}
 
 
 def _deploy(given: argparse.Namespace) -> None:

@@ -42,7 +42,7 @@ def _export(arguments: argparse.Namespace) -> None:
         key: getattr(arguments, key)
         for key in ("board", "output", "name", "bytecode", "trainable", "spare_classes")
     }
-    for path in export(arguments.model, note=partial(print, file=sys.stderr), **options):
+    for path in export(arguments.model, log=partial(print, file=sys.stderr), **options):
         print(f"wrote {path} ({path.stat().st_size:,} bytes)")
 
 

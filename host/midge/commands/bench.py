@@ -2,9 +2,9 @@
 
 from midge.commands.given import GivenModel, as_model
 from midge.device import connect
-from midge.device.connection import Say, quiet
 from midge.device.staging import persist
 from midge.device.timing import Benchmark, measure
+from midge.errors import Log, quiet
 
 
 def bench(
@@ -12,10 +12,9 @@ def bench(
     port: str | None = None,
     *,
     bytecode: bool = False,
-    note: Say | None = None,
+    log: Log = quiet,
 ) -> Benchmark:
     """Measure a model's latency, RAM and heap use on the board at `port`. Its files stay as they are."""
     loaded = as_model(model)
-    say = note or quiet
     with connect(port) as board:
-        return persist(board, lambda: measure(board, loaded, bytecode, say), say)
+        return persist(board, lambda: measure(board, loaded, bytecode, log), log)

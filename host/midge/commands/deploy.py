@@ -1,19 +1,18 @@
 """Install a model, or the device library, on a board."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from midge.commands.given import GivenModel, as_model, import_name
 from midge.device import connect
-from midge.device.connection import Say, quiet
 from midge.device.install import Deployment, install_model
 from midge.device.library import install_library
 from midge.device.main_file import install_main, read_main, require_way_for_main
 from midge.device.staging import persist, prepare
-from midge.errors import MidgeError
+from midge.errors import Log, MidgeError, quiet
 from midge.exporter import module_builder
+from midge.files import File
 
 
 def deploy(
@@ -25,15 +24,15 @@ def deploy(
     bytecode: bool = False,
     trainable: bool = False,
     spare_classes: int | None = None,
-    main: str | os.PathLike[str] | None = None,
+    main: File | None = None,
     replace_main: bool = False,
-    note: Say | None = None,
+    log: Log = quiet,
 ) -> Deployment:
     """Compile a model for the board on `port`, test it there, and only then let it replace the old one.
 
     With `library`, and no model, it installs the device library instead.
     `trainable` and `spare_classes` are as for `export`.
-    `main` is a program to install as main.py. `note` is told of each step, and of any warning.
+    `main` is a program to install as main.py. `log` is told of each step, and of any warning.
     """
     if library == (model is not None):
         raise MidgeError("deploy takes either a model or --library")
@@ -48,17 +47,16 @@ def deploy(
     program = read_main(Path(main)) if main else None
     if main and str(port).lower() == "unix":
         raise MidgeError("the unix port does not run a main.py when it starts: leave out --main")
-    say = note or quiet
 
     def job() -> Deployment:
-        files = prepare(board, say)
+        files = prepare(board, log)
         if program is not None:
             require_way_for_main(files, program, replace_main)
-        deployment = install(files, bytecode=bytecode, say=say)
+        deployment = install(files, bytecode=bytecode, log=log)
         if program is not None:
             board.restart()
-            install_main(files, program, say)
+            install_main(files, program, log)
         return deployment
 
     with connect(port) as board:
-        return persist(board, job, say)
+        return persist(board, job, log)

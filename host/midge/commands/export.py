@@ -1,26 +1,24 @@
-import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 from midge import boards
 from midge.commands.given import GivenModel, as_model, import_name
-from midge.errors import require
+from midge.errors import Log, quiet, require
 from midge.exporter import build_library, module_builder
 from midge.exporter.marks import MODEL_MARKS, library_marks, mpy_with
-from midge.files import Kind, require_writable, write_whole
+from midge.files import File, Kind, require_writable, write_whole
 
 
 def export(
     model: GivenModel | None = None,
     *,
     board: str,
-    output: str | os.PathLike[str],
+    output: File,
     name: str | None = None,
     bytecode: bool = False,
     trainable: bool = False,
     spare_classes: int | None = None,
-    note: Callable[[str], object] | None = None,
+    log: Log = quiet,
 ) -> list[Path]:
     """Write a model's module or, without a model, the device library, and a manifest.py that freezes it.
 
@@ -40,8 +38,8 @@ def export(
     else:
         name = import_name(model, name)
         module = build(as_model(model), architecture, name)
-        if note and (verdict := module.fit(chosen)) != "fits":
-            note(f"warning: on a stock {chosen.name}, the model {verdict}: see midge info")
+        if (verdict := module.fit(chosen)) != "fits":
+            log(f"warning: on a stock {chosen.name}, the model {verdict}: see midge info")
         files = {f"{name}.mpy": module.mpy}
         kinds = dict.fromkeys(files, mpy_with(MODEL_MARKS))
     for path, kind in kinds.items():

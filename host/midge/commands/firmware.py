@@ -6,11 +6,10 @@ from pathlib import Path
 
 from midge import boards
 from midge.commands.given import GivenModel, as_model, import_name
-from midge.device.connection import Say, quiet
 from midge.device.flashing.build import build, find_tree
 from midge.device.flashing.image import BUILT_IMAGE, frozen_note, read_image
 from midge.device.main_file import read_main
-from midge.errors import MidgeError
+from midge.errors import Log, MidgeError, quiet
 from midge.exporter import build_module
 from midge.files import File, require_writable, write_whole
 from midge.model import Model
@@ -26,13 +25,13 @@ def firmware(
     main: File | None = None,
     bytecode: bool = False,
     variant: str | None = None,
-    note: Say | None = None,
+    log: Log = quiet,
 ) -> Path:
     """Build an image with one model or several frozen in, and return its path.
 
     `micropython` is a source tree, by default $MICROPY_DIR. `main` is a program to freeze as main.py.
     """
-    chosen, say = boards.board(board), note or quiet
+    chosen = boards.board(board)
     variant = chosen.variant(variant)
     models = _by_name([model] if isinstance(model, Model | str | os.PathLike) else model, name)
     files = {"main.py": read_main(Path(main))} if main else {}
@@ -47,12 +46,12 @@ def firmware(
     for module_name, each in models.items():
         module = build_module(each, None if bytecode else chosen.architecture, module_name)
         if module.frozen_ram > chosen.heap:
-            say(f"warning: {module_name} may not fit in RAM: it needs {module.frozen_ram:,} bytes")
+            log(f"warning: {module_name} may not fit in RAM: it needs {module.frozen_ram:,} bytes")
         files[module_name + ".mpy"] = module.mpy
         checksums[module_name] = module.checksum
     notes = tuple(frozen_note(*entry) for entry in checksums.items())
     files["_midge_frozen.py"] = f"MODELS = {notes!r}\n".encode()
-    say(f"building MicroPython for {chosen.name}; the first build takes a few minutes")
+    log(f"building MicroPython for {chosen.name}; the first build takes a few minutes")
     image = build(tree, chosen, variant, files)
     if read_image(image, "the build's result").models != checksums:
         raise MidgeError(f"the build froze other models: run one build at a time in {tree}")

@@ -1,6 +1,5 @@
 """Write a firmware image to a board."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +7,12 @@ from pathlib import Path
 from midge import boards
 from midge.boards import Board
 from midge.device import ConnectionLost, connect, ports
-from midge.device.connection import Say, quiet
 from midge.device.flashing import esp32, official, rp2
 from midge.device.flashing.check import check_flashed
 from midge.device.flashing.image import LARGEST, Image, read_image, require_stock_layout, require_suited
 from midge.device.flashing.installed import keeps_files, look, require_no_files, variant_to_keep
-from midge.errors import MidgeError, require
+from midge.errors import Log, MidgeError, quiet, require
+from midge.files import File
 
 
 @dataclass(frozen=True)
@@ -31,17 +30,17 @@ class Flashed:
 
 
 def flash(
-    image: str | os.PathLike[str] | None = None,
+    image: File | None = None,
     *,
     board: str,
     port: str | None = None,
-    drive: str | os.PathLike[str] | None = None,
+    drive: File | None = None,
     erase: bool = False,
     mirror: str | None = None,
     variant: str | None = None,
     yes: bool = False,
     ask: Callable[[str], bool] | None = None,
-    note: Say | None = None,
+    log: Log = quiet,
 ) -> Flashed:
     """Write `image`, or else official MicroPython. The board's files are kept unless `erase` is set.
 
@@ -49,21 +48,21 @@ def flash(
     `variant` is by default the one that the board runs. Where its files cannot be seen, it takes `yes`, or
     a true answer from `ask`, to go on.
     """
-    chosen, say = boards.board(board), note or quiet
+    chosen = boards.board(board)
     if chosen.port == "unix" or str(port).lower() == "unix":
         raise MidgeError("the unix port has no firmware to flash: use `midge deploy --port unix`")
     own = _read(Path(image), chosen) if image else None
     wanted = chosen.variant(variant)
     mount = Path(drive) if drive else None
     running = rp2.running_port(port, mount) if chosen.port == "rp2" else port or ports.plugged_port()
-    installed = look(chosen, running, say) if running else None
+    installed = look(chosen, running, log) if running else None
     if variant is None:
         wanted = variant_to_keep(chosen, installed, own)
     label = str(image or official.file_name(chosen, wanted))
     if own and (variant or wanted):
         _require_variant(own, label, chosen, wanted)
     if not own:
-        say(f"downloading {label}")
+        log(f"downloading {label}")
     found = own or _suited(official.download(chosen, label, mirror), label, chosen)
 
     is_blind = False
@@ -76,7 +75,7 @@ def flash(
             require_no_files(installed, label)
             erase = True  # An ESP32 formats only flash that is blank.
     if chosen.variants and not (installed or own or variant):
-        say(
+        log(
             f"warning: cannot tell which variant the board needs: for PSRAM, use --variant ({chosen.variant_choices})"
         )
 
@@ -85,13 +84,13 @@ def flash(
             _ask_first(place, chosen, ask)
 
     if chosen.port == "rp2":
-        mount = rp2.open_drive(chosen, running, mount, say)
+        mount = rp2.open_drive(chosen, running, mount, log)
         confirm(mount)
-        port = rp2.write(found, chosen, port, mount, erase, say)
+        port = rp2.write(found, chosen, port, mount, erase, log)
     else:
         port = running or ports.find_port()
         confirm(port)
-        esp32.write(found, chosen, port, erase, say)
+        esp32.write(found, chosen, port, erase, log)
     unchecked = Flashed(label, port, None, tuple(found.models))
     if not port:
         return unchecked
@@ -100,10 +99,10 @@ def flash(
     except ConnectionLost:
         return unchecked
     except MidgeError as error:
-        say(f"warning: {error}")
+        log(f"warning: {error}")
         return unchecked
     with connection:
-        return Flashed(label, port, str(check_flashed(connection, found, say)), unchecked.models)
+        return Flashed(label, port, str(check_flashed(connection, found, log)), unchecked.models)
 
 
 def _require_variant(image: Image, label: str, board: Board, wanted: str | None) -> None:

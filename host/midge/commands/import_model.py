@@ -1,7 +1,6 @@
 """Turn a TensorFlow Lite or ONNX file into a model."""
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from math import prod
@@ -13,12 +12,13 @@ from numpy.typing import ArrayLike
 
 from midge.commands.import_summary import comparison, description
 from midge.commands.import_weights import import_weights
-from midge.commands.outputs import File, check_outputs
+from midge.commands.outputs import check_outputs
 from midge.data import CLASSIFICATION, REGRESSION, Dataset, read_inputs, read_training
 from midge.data.missing import GivenMissing, as_missing
 from midge.data.tables.examples import Names, split_names
 from midge.data.targets import match_labels
-from midge.errors import MidgeError, listed, require
+from midge.errors import Log, MidgeError, listed, quiet, require
+from midge.files import File
 from midge.importers import Imported, read_model
 from midge.importers.ending import Classifier, as_classifier
 from midge.integer import INPUT_TYPES
@@ -42,7 +42,7 @@ def import_model(
     input_type: str | None = None,
     bits: int | None = None,
     base: Model | File | None = None,
-    log: Callable[[str], object] = lambda line: None,
+    log: Log = quiet,
 ) -> Model:
     """Import a .tflite or .onnx file, or the weights that a device saved, and save it to `output` if that is given.
 
@@ -93,7 +93,7 @@ def import_model(
     truth = _truth(data, names, imported.outputs)
     input_type = _input_type(imported, input_type, data)
     x = data.x if data and _holds(input_type, data.x) else None
-    require(x is not None or imported.quantised, f"the calibration data is not all {_type_name(input_type)}")
+    require(x is not None or imported.quantised, f"the calibration data is not all {np.dtype(input_type)}")
     classifier = Classifier(imported.graph)
     if labels or task == CLASSIFICATION:  # Scores become probabilities only at the user's word.
         real = None if x is None else real_inputs(imported.graph, x, input_type)
@@ -124,13 +124,9 @@ def import_model(
     return model
 
 
-def _type_name(input_type: str) -> str:
-    return np.dtype(INPUT_TYPES[input_type]).name
-
-
 def _holds(input_type: str, x: np.ndarray) -> bool:
     with np.errstate(invalid="ignore"):
-        return bool((x.astype(INPUT_TYPES[input_type]) == x).all())
+        return bool((x.astype(input_type) == x).all())
 
 
 def _input_type(imported: Imported, chosen: str | None, data: Dataset | None) -> str:

@@ -1,14 +1,13 @@
 """Turn the weights that a device saved into a model."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from midge.commands.given import as_model
-from midge.commands.outputs import File
 from midge.data import CLASSIFICATION, REGRESSION, read_inputs
-from midge.errors import require
+from midge.errors import Log, require
+from midge.files import File
 from midge.learning.learned import learned_model, tuned_model
 from midge.learning.saved import read_saved
 from midge.model import Model
@@ -25,7 +24,7 @@ def import_weights(
     task: str | None,
     input_type: str | None,
     bits: int | None,
-    log: Callable[[str], object],
+    log: Log,
 ) -> Model:
     """`import_model`, for a file written by `save` on a device."""
     saved = read_saved(path)

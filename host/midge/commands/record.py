@@ -1,14 +1,13 @@
 """Record labelled takes from a sensor on a board."""
 
-import os
 from math import inf
 from pathlib import Path
 
 from midge.device import ConnectionLost, connect
-from midge.device.connection import Say, quiet
-from midge.errors import MidgeError, counted
+from midge.errors import Log, MidgeError, counted, quiet
+from midge.files import File
 from midge.recording import sampler as samplers
-from midge.recording.session import Plan, Session, Show
+from midge.recording.session import Schedule, Session, Show
 from midge.recording.store import Shelf
 from midge.recording.takes import Keeper, SavedTake
 
@@ -16,9 +15,9 @@ MAX_SECONDS, MAX_MOTION_SECONDS = 86_400, 30
 
 
 def record(
-    sampler: str | os.PathLike[str],
+    sampler: File,
     label: str,
-    output: str | os.PathLike[str] = "recordings",
+    output: File = "recordings",
     *,
     port: str | None = None,
     takes: int = 1,
@@ -28,8 +27,8 @@ def record(
     rate: float | None = None,
     format: str | None = None,
     buffered: bool = False,
-    note: Say | None = None,
-    show: Show | None = None,
+    note: Log = quiet,
+    show: Show = quiet,
 ) -> list[SavedTake]:
     """Run the function sample() of the file `sampler` on a board, and save takes in `output`/`label`.
 
@@ -37,8 +36,8 @@ def record(
     file, and `show` of the prompt and the level, many times a second. Takes are saved as they end.
     """
     _check(takes, seconds, countdown, trigger, rate, format, buffered)
-    path, say = Path(sampler), note or quiet
-    keeper = Keeper(Shelf(Path(output), str(label)), format, say)
+    path = Path(sampler)
+    keeper = Keeper(Shelf(Path(output), str(label)), format, note)
     source = samplers.read_source(path)
     with connect(port) as board:
         board.stop_watchdog()
@@ -47,12 +46,12 @@ def record(
             seconds = 1 if loaded.rate >= samplers.SOUND_RATE else 2
         if countdown is None:
             countdown = 3 if loaded.live else 0
-        plan = Plan(takes, round(seconds * loaded.rate), countdown, trigger, buffered)
-        if plan.length < 2:
+        schedule = Schedule(takes, round(seconds * loaded.rate), countdown, trigger, buffered)
+        if schedule.length < 2:
             raise MidgeError(f"{seconds:g} s at {loaded.rate:g} Hz is under two samples: raise --seconds")
         keeper.shelf.prepare()
         try:
-            Session(loaded, plan, keeper, say, show or quiet).run(board)
+            Session(loaded, schedule, keeper, note, show).run(board)
         except ConnectionLost as error:
             kept = f"; kept {counted(len(keeper.saved), 'take')} in {keeper.shelf.folder}"
             raise ConnectionLost(f"{error}{kept if keeper.saved else ''}") from error

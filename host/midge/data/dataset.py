@@ -12,8 +12,8 @@ from midge.data.missing import GivenMissing, Missing, as_missing, is_missing, re
 from midge.data.recordings.takes import Recordings
 from midge.data.targets import CLASSIFICATION, choose_targets, label_number, match_labels
 from midge.errors import MidgeError, counted, listed, require
+from midge.integer import INPUT_TYPES
 
-INPUT_TYPES = {"uint8": "B", "int8": "b", "uint16": "H", "int16": "h", "float32": "f"}
 _FOR_EACH_ROW = ("x", "y", "soft", "groups", "starts", "subjects", "times")
 
 
@@ -47,7 +47,7 @@ class Dataset:
     @property
     def input_type(self) -> str:
         """The typecode of the array that holds one input on the device."""
-        return INPUT_TYPES[self.x.dtype.name]
+        return self.x.dtype.char
 
     @property
     def description(self) -> dict[str, Any]:
@@ -136,7 +136,7 @@ def as_inputs(values: ArrayLike, what: str) -> np.ndarray:
     array = _as_rows(values, what)
     if array.dtype.kind not in "biuf":
         raise MidgeError(f"{what} must hold real numbers, not {array.dtype.name}")
-    dtype = array.dtype.name if array.dtype.name in INPUT_TYPES else "float32"
+    dtype = array.dtype.char if array.dtype.char in INPUT_TYPES else "f"
     with np.errstate(over="ignore"):
         array = np.ascontiguousarray(array, dtype)
     _check_finite(array, what)

@@ -1,6 +1,5 @@
 """Data for an anomaly detector: labels are optional, and say only which rows are normal."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +19,7 @@ from midge.data.tables.examples import Names, labelled_table, split_names
 from midge.data.tables.table import Table, read_table
 from midge.data.targets import CLASSIFICATION, MAX_CLASSES, distinct_labels, fold
 from midge.errors import MidgeError
+from midge.files import File
 
 _NORMAL = frozenset({"normal", "ok", "okay", "good", "healthy", "nominal"})
 _ABNORMAL = (
@@ -30,7 +30,7 @@ _FLAGS = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
 
 
 def read_labelled(
-    path: str | os.PathLike[str],
+    path: File,
     *,
     target: Names = None,
     columns: Names = None,

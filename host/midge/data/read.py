@@ -1,6 +1,5 @@
 """The ways in: data to train on, and data for a model that exists. They differ only in the roles they assign."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import inf
@@ -20,6 +19,7 @@ from midge.data.tables.examples import Names, matched_table, split_names, traini
 from midge.data.tables.table import WORKBOOKS, Table, read_table
 from midge.data.targets import REGRESSION
 from midge.errors import MidgeError, opening, require
+from midge.files import File
 
 ARRAYS = (".npy", ".npz")
 
@@ -35,7 +35,7 @@ class Roles(NamedTuple):
 
 
 def read_training(
-    path: str | os.PathLike[str],
+    path: File,
     *,
     target: Names = None,
     columns: Names = None,
@@ -74,7 +74,7 @@ def read_training(
 
 
 def read_inputs(
-    path: str | os.PathLike[str],
+    path: File,
     *,
     columns: Sequence[str] = (),
     targets: Sequence[str] = (),
@@ -122,7 +122,7 @@ def read_inputs(
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: File,
     reading: Reading,
     roles: Roles,
     missing: GivenMissing,

@@ -10,11 +10,6 @@ from midge.exporter.bundle import bundle
 
 END = b"\x04"  # follows a program's output, and again its traceback
 Listener = Callable[[bytes], object]
-Say = Callable[[str], object]
-
-
-def quiet(_: object) -> None:
-    pass
 
 
 class ConnectionLost(MidgeError):

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from midge.device.connection import Say
 from midge.device.filesystem import Filesystem
 from midge.device.shadows import confirm_import, require_clear_way
 from midge.device.staging import kind_of_code, stage, staging_path
+from midge.errors import Log
 from midge.exporter import Builder
 from midge.model import Model
 
@@ -32,12 +32,12 @@ class Deployment:
 
 
 def install_model(
-    files: Filesystem, model: Model, name: str, bytecode: bool, say: Say, trainable: Builder | None = None
+    files: Filesystem, model: Model, name: str, bytecode: bool, log: Log, trainable: Builder | None = None
 ) -> Deployment:
     connection, final = files.connection, files.target.path(name + ".mpy")
-    require_clear_way(files, name, say)
+    require_clear_way(files, name, log)
     with staging_path(files, ".mpy") as path:
-        proven = stage(files, path, model, name, bytecode, say, trainable)
+        proven = stage(files, path, model, name, bytecode, log, trainable)
         connection.restart()  # On an ESP32 nothing else frees the memory that native code was loaded into.
         files.rename(path, final)
     if connection.port == "unix":

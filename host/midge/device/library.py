@@ -4,16 +4,15 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from midge import exporter
-from midge.device.connection import Say, quiet
 from midge.device.filesystem import Filesystem
 from midge.device.install import Deployment
 from midge.device.selftest import LONGEST_WATCH, PATIENCE, WrongAnswer
 from midge.device.staging import kind_of_code, prove, staging_path
-from midge.errors import MidgeError
+from midge.errors import Log, MidgeError, quiet
 from midge.exporter.marks import library_marks
 
 
-def install_library(files: Filesystem, bytecode: bool, say: Say) -> Deployment:
+def install_library(files: Filesystem, bytecode: bool, log: Log) -> Deployment:
     """Each file is replaced in one step, once all have passed. Models do not depend on any of them."""
     connection, target = files.connection, files.target
 
@@ -26,10 +25,10 @@ def install_library(files: Filesystem, bytecode: bool, say: Say) -> Deployment:
                 raise MidgeError(f"{old} is not part of Midge's library, so it was kept: remove it")
         files.remove(folder)
         files.require_room(*map(len, library.values()))
-        say(f"copying {sum(map(len, library.values())):,} bytes of {kind_of_code(architecture)}")
+        log(f"copying {sum(map(len, library.values())):,} bytes of {kind_of_code(architecture)}")
         for name, content in library.items():
             files.make_folder(str(PurePosixPath(folder, name).parent))
-            files.write(f"{folder}/{name}", content, None if say is quiet else name)
+            files.write(f"{folder}/{name}", content, None if log is quiet else name)
 
         def test() -> dict[str, bytes]:
             for program in ("watchdog", "trial", "library"):
@@ -42,7 +41,7 @@ def install_library(files: Filesystem, bytecode: bool, say: Say) -> Deployment:
         return test
 
     with staging_path(files, "_library") as folder:
-        proven = prove(files, copy, bytecode, say)
+        proven = prove(files, copy, bytecode, log)
         connection.restart()
         for name in proven.result:
             files.make_folder(str(PurePosixPath(target.path(name)).parent))

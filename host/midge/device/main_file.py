@@ -3,11 +3,10 @@
 import ast
 from pathlib import Path
 
-from midge.device.connection import Say
 from midge.device.filesystem import Filesystem
 from midge.device.shadows import listed_modules
 from midge.device.staging import staging_path
-from midge.errors import MidgeError
+from midge.errors import Log, MidgeError
 
 
 def read_main(path: Path) -> bytes:
@@ -30,9 +29,9 @@ def require_way_for_main(files: Filesystem, source: bytes, replace: bool) -> Non
         raise MidgeError("the board already has another main.py: overwrite it with --replace-main")
 
 
-def install_main(files: Filesystem, source: bytes, say: Say) -> None:
+def install_main(files: Filesystem, source: bytes, log: Log) -> None:
     with staging_path(files, ".txt") as path:
         files.require_room(len(source))
         files.write(path, source)
         files.rename(path, files.target.path("main.py"))
-    say("installed main.py")
+    log("installed main.py")

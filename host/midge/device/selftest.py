@@ -6,7 +6,6 @@ import numpy as np
 
 from midge.device.connection import Connection
 from midge.errors import MidgeError
-from midge.integer import INPUT_TYPES
 from midge.model import Model
 from midge.model.head import cut
 from midge.nn.activations import softmax
@@ -25,7 +24,7 @@ def stored_inputs(model: Model) -> np.ndarray:
     stored = model.samples
     if stored is None or not len(stored):
         stored = np.random.default_rng(0).integers(0, 128, (4, size))
-    rows = stored.reshape(len(stored), size).astype(INPUT_TYPES[model.input_type])
+    rows = stored.reshape(len(stored), size).astype(model.input_type)
     return rows[: max(1, min(_INPUT_BYTES // rows[0].nbytes, _MACS // max(model.graph.macs, 1)))]
 
 

@@ -1,8 +1,8 @@
 """Making sure that `import NAME` reaches what was installed."""
 
-from midge.device.connection import BoardError, Connection, Say
+from midge.device.connection import BoardError, Connection
 from midge.device.filesystem import Filesystem
-from midge.errors import MidgeError
+from midge.errors import Log, MidgeError
 from midge.exporter.marks import MODEL_MARKS
 
 
@@ -25,7 +25,7 @@ def rivals(files: Filesystem, name: str, ours: str) -> tuple[list[str], list[str
     return before, after
 
 
-def require_clear_way(files: Filesystem, name: str, say: Say) -> None:
+def require_clear_way(files: Filesystem, name: str, log: Log) -> None:
     """Refuse a name that something else on the board would answer to, before anything is copied."""
     connection, ours = files.connection, files.target.path(name + ".mpy")
     if files.ask(f"built_in({name!r})"):
@@ -33,15 +33,15 @@ def require_clear_way(files: Filesystem, name: str, say: Say) -> None:
     before, after = rivals(files, name, ours)
     for path in before:
         if connection.port == "unix" and not path.startswith(files.target.path("")):
-            say(f"warning: {path} shadows the model for programs that run in its folder")
+            log(f"warning: {path} shadows the model for programs that run in its folder")
         else:
             raise MidgeError(shadowed(name, path) + ", or choose another name with --name")
     if not files.may_replace(ours, MODEL_MARKS):
         raise MidgeError(f"{ours} is not a Midge model, so it was kept: remove it, or use --name")
     for path in after:
-        say(f"warning: the model will shadow {path}")
+        log(f"warning: the model will shadow {path}")
     if name in listed_modules(connection):
-        say(f"warning: the model will shadow the module {name} that is frozen into the firmware")
+        log(f"warning: the model will shadow the module {name} that is frozen into the firmware")
 
 
 def shadowed(name: str, path: str) -> str:

@@ -5,11 +5,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from midge.device.connection import BoardError, Connection, ConnectionLost, Say, quiet
+from midge.device.connection import BoardError, Connection, ConnectionLost
 from midge.device.filesystem import Filesystem
 from midge.device.selftest import Trial, WrongAnswer
 from midge.device.target import Target, survey
-from midge.errors import MidgeError
+from midge.errors import Log, MidgeError, quiet
 from midge.exporter import Builder, Module, build_module
 from midge.model import Model
 
@@ -35,7 +35,7 @@ class Staged:
     inputs: int  # how many were compared
 
 
-def persist(connection: Connection, job: Callable[[], T], say: Say) -> T:
+def persist(connection: Connection, job: Callable[[], T], log: Log) -> T:
     """Run a job, and again from its start if the board drops out and comes back."""
     for _ in range(_ATTEMPTS - 1):
         try:
@@ -45,15 +45,15 @@ def persist(connection: Connection, job: Callable[[], T], say: Say) -> T:
                 connection.reconnect()
             except ConnectionLost:
                 raise lost from None
-            say(f"the connection to {connection.port} failed; trying again")
+            log(f"the connection to {connection.port} failed; trying again")
     return job()
 
 
-def prepare(connection: Connection, say: Say) -> Filesystem:
+def prepare(connection: Connection, log: Log) -> Filesystem:
     connection.stop_watchdog()
     target = survey(connection)
     target.require_mpy()
-    say(f"{connection.port}: {target}")
+    log(f"{connection.port}: {target}")
     return Filesystem(connection, target)
 
 
@@ -81,7 +81,7 @@ def stage(
     model: Model,
     name: str,
     bytecode: bool,
-    say: Say,
+    log: Log,
     trainable: Builder | None = None,
 ) -> Proven[Staged]:
     """Leave at `path` a module that answers as the simulator does. `trainable` builds one that learns."""
@@ -91,8 +91,8 @@ def stage(
         _require_heap(files.target, module)
         files.remove(path)
         files.require_room(len(module.mpy))
-        say(f"copying {len(module.mpy):,} bytes of {kind_of_code(architecture)}")
-        files.write(path, module.mpy, None if say is quiet else name)
+        log(f"copying {len(module.mpy):,} bytes of {kind_of_code(architecture)}")
+        files.write(path, module.mpy, None if log is quiet else name)
 
         def test() -> Staged:
             trial = Trial(files.connection, model, files.staging, native=bool(architecture))
@@ -105,7 +105,7 @@ def stage(
 
         return test
 
-    return prove(files, copy, bytecode, say)
+    return prove(files, copy, bytecode, log)
 
 
 def kind_of_code(architecture: str | None) -> str:
@@ -113,7 +113,7 @@ def kind_of_code(architecture: str | None) -> str:
 
 
 def prove(
-    files: Filesystem, copy: Callable[[str | None], Callable[[], T]], bytecode: bool, say: Say
+    files: Filesystem, copy: Callable[[str | None], Callable[[], T]], bytecode: bool, log: Log
 ) -> Proven[T]:
     """Settle on native code if that works, else bytecode. `copy` sends either kind, and returns its test."""
     connection, architecture = files.connection, files.target.architecture
@@ -125,10 +125,10 @@ def prove(
             try:
                 return Proven(test(), architecture, None)
             except ConnectionLost:
-                _recover(connection, say)
+                _recover(connection, log)
             except (BoardError, WrongAnswer) as error:
                 fault = _fault(error)
-                _recover(connection, say)
+                _recover(connection, log)
                 break
         if fault.startswith("MemoryError") and files.target.platform == "esp32":
             # Nothing is wrong with the code, and it needs no RAM once frozen.
@@ -137,7 +137,7 @@ def prove(
                 "freeze them with `midge firmware`, so that they stay in flash, or accept the much slower --bytecode"
             )
         reason = f"native code failed its self-test: {fault}"
-        say(f"warning: {reason}; using bytecode instead")
+        log(f"warning: {reason}; using bytecode instead")
     test = copy(None)
     connection.restart()
     try:
@@ -150,11 +150,11 @@ def _fault(error: MidgeError) -> str:
     return error.exception if isinstance(error, BoardError) else str(error)
 
 
-def _recover(connection: Connection, say: Say) -> None:
+def _recover(connection: Connection, log: Log) -> None:
     try:
         connection.reconnect()
     except ConnectionLost:
-        say("the board does not answer: press its reset button, or unplug it and plug it in again")
+        log("the board does not answer: press its reset button, or unplug it and plug it in again")
         try:
             connection.reconnect(RESET_SECONDS)
         except ConnectionLost:

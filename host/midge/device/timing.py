@@ -2,9 +2,10 @@ from dataclasses import dataclass
 from statistics import mean
 from typing import Any
 
-from midge.device.connection import Connection, Say
+from midge.device.connection import Connection
 from midge.device.selftest import Trial, stored_inputs
 from midge.device.staging import prepare, stage, staging_path
+from midge.errors import Log
 from midge.model import Model
 
 _MICROSECONDS_AN_INPUT, _MOST_CALLS = 10_000, 1000
@@ -50,11 +51,11 @@ class Benchmark:
         return "\n".join(lines)
 
 
-def measure(connection: Connection, model: Model, bytecode: bool, say: Say) -> Benchmark:
+def measure(connection: Connection, model: Model, bytecode: bool, log: Log) -> Benchmark:
     """Time a temporary copy of the model, so that what is installed stays as it is."""
-    files = prepare(connection, say)
+    files = prepare(connection, log)
     with staging_path(files, ".mpy") as path:
-        proven = stage(files, path, model, files.staging, bytecode, say)
+        proven = stage(files, path, model, files.staging, bytecode, log)
         staged = proven.result
         free = connection.evaluate("gc.collect(), gc.mem_free()")[1]
         connection.define("timing")

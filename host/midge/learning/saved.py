@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from midge.errors import MidgeError, require
+from midge.files import File
 from midge.graph import Activation, Affine, Dense, Graph, Op, Softmax
 from midge.graph.rewrite import chain
 from umidge.learn.kernels.fixed import ONE, WEIGHT_BITS
@@ -54,11 +55,11 @@ class Saved:
         return chain((1, 1, self.inputs), *ops)
 
 
-def is_saved_weights(path: str | os.PathLike[str]) -> bool:
+def is_saved_weights(path: File) -> bool:
     return os.path.isfile(path) and _read(path, len(MAGIC)) == MAGIC
 
 
-def read_saved(path: str | os.PathLike[str]) -> Saved:
+def read_saved(path: File) -> Saved:
     content = _read(path, MAX_BYTES + 1)
     require(content.startswith(MAGIC), f"{path} is not a file of saved weights")
     require(len(content) <= MAX_BYTES, f"{path} is over {MAX_BYTES >> 20} MB, the limit for saved weights")
@@ -101,7 +102,7 @@ def _parse(file: BytesIO) -> Saved:
     )
 
 
-def _read(path: str | os.PathLike[str], size: int) -> bytes:
+def _read(path: File, size: int) -> bytes:
     try:
         with open(path, "rb") as file:
             return file.read(size)

@@ -1,7 +1,6 @@
 """A model, and its file."""
 
-from midge.model.file import load
 from midge.model.make import make_model
-from midge.model.model import Model
+from midge.model.model import Model, load
 
 __all__ = ["Model", "load", "make_model"]

@@ -5,22 +5,24 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import prod
 from tokenize import TokenError
+from typing import TypeVar
 
 import numpy as np
 
-from midge.errors import MidgeError, require
-from midge.files import MODEL, write_whole
+from midge.errors import MidgeError, opening, require
+from midge.files import MODEL, File, write_whole
 from midge.model.codec import pack, unpack
-from midge.model.model import Model
 
 FORMAT = "midge-model"
 VERSION = 2
 MAX_BYTES = 256 << 20  # of the file, and of its contents unpacked
 MAX_HEADER_BYTES = 16 << 20
+
+T = TypeVar("T")
 
 # What zipfile, NumPy and json raise on bytes that are not what they claim to be.
 _DAMAGE = (
@@ -39,7 +41,7 @@ _DAMAGE = (
 )
 
 
-def save(path: str | os.PathLike[str], model: Model) -> None:
+def save(path: File, model: object) -> None:
     arrays: dict[str, np.ndarray] = {}
     header = json.dumps({"format": FORMAT, "version": VERSION, "model": pack(model, arrays)}).encode()
     size = len(header) + sum(array.nbytes + 256 for array in arrays.values())
@@ -55,15 +57,11 @@ def save(path: str | os.PathLike[str], model: Model) -> None:
     write_whole(path, content.getvalue(), MODEL)
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model file, and prove it safe to run. Any fault in it is a MidgeError."""
-    try:
-        file = open(path, "rb")  # noqa: SIM115 (an error here is not damage, and one below is)
-    except OSError as error:
-        raise MidgeError(f"cannot read {path}: {error.strerror}") from None
+def read(path: File, kind: type[T], check: Callable[[T], None]) -> T:
+    """The file's model, as the dataclass `kind`. What `check` refuses is reported as damage."""
     too_large = f"{path} is over {MAX_BYTES >> 20} MB, the limit for a model file"
     not_a_model = f"{path} is not a Midge model: make one with midge train or midge import"
-    with file:
+    with opening(path), open(path, "rb") as file:
         require(os.fstat(file.fileno()).st_size <= MAX_BYTES, too_large)
         require(file.read(2) == b"PK", not_a_model)
         with _damage_named(path):
@@ -88,8 +86,8 @@ def load(path: str | os.PathLike[str]) -> Model:
             version <= VERSION, f"{path} is from a newer Midge (format {version}): upgrade Midge to read it"
         )
         with _damage_named(path):
-            model: Model = unpack(header.get("model"), Model, array)
-            model.check()
+            model: T = unpack(header.get("model"), kind, array)
+            check(model)
     return model
 
 
@@ -108,7 +106,7 @@ def _array(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> np.ndarray:
 
 
 @contextmanager
-def _damage_named(path: str | os.PathLike[str]) -> Iterator[None]:
+def _damage_named(path: File) -> Iterator[None]:
     remedy = "restore it, or train or import it again"
     try:
         yield

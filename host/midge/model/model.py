@@ -1,4 +1,3 @@
-import os
 from collections import Counter
 from dataclasses import dataclass
 from math import inf, prod
@@ -8,9 +7,11 @@ import numpy as np
 from midge.data.categories import Category
 from midge.data.missing import Missing
 from midge.errors import require
+from midge.files import File
 from midge.graph import Graph
 from midge.graph.ops import Filter
 from midge.integer import Decode, Encode, prove
+from midge.model.file import read, save
 from midge.simulator import Result, simulate
 
 MAX_TAPS = 1 << 32  # values read by all windows for one input: minutes of work for any board
@@ -76,10 +77,8 @@ class Model:
         """What the device answers to each row of `x`."""
         return simulate(self.graph, x)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: File) -> None:
         """Write the model file. A failure leaves any old one whole."""
-        from midge.model.file import save
-
         save(path, self)
 
     def check(self) -> None:
@@ -105,6 +104,11 @@ class Model:
             require(len(shape) > 1 and shape[0] and prod(shape[1:]) == inputs, "the samples are misshapen")
         if self.floats:
             require(prod(self.floats.shapes[0]) == inputs, "the float graph takes other inputs")
+
+
+def load(path: File) -> Model:
+    """Read a model file, and prove it safe to run. Any fault in it is a MidgeError."""
+    return read(path, Model, Model.check)
 
 
 def _check_work(graph: Graph) -> None:

@@ -11,8 +11,8 @@ from threading import current_thread, main_thread
 
 import numpy as np
 
-from midge.device.connection import Connection, ConnectionLost, Say
-from midge.errors import MidgeError
+from midge.device.connection import Connection, ConnectionLost
+from midge.errors import Log, MidgeError
 from midge.recording import cutting, packets, store
 from midge.recording.clock import DRIFT, Clock, Loss
 from midge.recording.sampler import Decoder, Sampler, failure
@@ -29,7 +29,7 @@ LEVEL_PACKETS = 6
 
 
 @dataclass(frozen=True)
-class Plan:
+class Schedule:
     takes: int
     length: int  # samples
     countdown: float  # seconds
@@ -70,13 +70,21 @@ def _uninterrupted() -> Iterator[None]:
 
 
 class Session:
-    def __init__(self, sampler: Sampler, plan: Plan, keeper: Keeper, say: Say, show: Show) -> None:
-        self._sampler, self._plan, self._keeper, self._say, self._show = sampler, plan, keeper, say, show
-        countdown = 0 if plan.buffered else round(plan.countdown * sampler.rate)
-        self._cutter: cutting.Timed | cutting.OnMotion = cutting.Timed(plan.length, countdown, sampler.rate)
-        if plan.trigger is not None:
-            trigger = None if isinstance(plan.trigger, str) else plan.trigger
-            self._cutter = cutting.OnMotion(plan.length, countdown, sampler.rate, trigger)
+    def __init__(self, sampler: Sampler, schedule: Schedule, keeper: Keeper, log: Log, show: Show) -> None:
+        self._sampler, self._schedule, self._keeper, self._log, self._show = (
+            sampler,
+            schedule,
+            keeper,
+            log,
+            show,
+        )
+        countdown = 0 if schedule.buffered else round(schedule.countdown * sampler.rate)
+        self._cutter: cutting.Timed | cutting.OnMotion = cutting.Timed(
+            schedule.length, countdown, sampler.rate
+        )
+        if schedule.trigger is not None:
+            trigger = None if isinstance(schedule.trigger, str) else schedule.trigger
+            self._cutter = cutting.OnMotion(schedule.length, countdown, sampler.rate, trigger)
         self._recent: deque[np.ndarray] = deque(maxlen=LEVEL_PACKETS)
         self._retries = self._printed = 0
         self._begin()
@@ -90,30 +98,32 @@ class Session:
         """Record until there are enough takes or the sampler ends. Whatever stops it, keep what came."""
         try:
             with suppress(_Finished):
-                while self._plan.buffered:
+                while self._schedule.buffered:
                     self._take_buffered(connection)
                 self._stream(connection, 0)
                 raise MidgeError(f"the board stopped running {self._sampler.name}: try again")
         finally:
-            if self._keeper.usable < self._plan.takes:
+            if self._keeper.usable < self._schedule.takes:
                 with _uninterrupted():
                     self._keep_unfinished()
 
     def _take_buffered(self, connection: Connection) -> None:
-        for left in range(ceil(self._plan.countdown), 0, -1):
+        for left in range(ceil(self._schedule.countdown), 0, -1):
             self._tell(f"in {left}", None)
-            time.sleep(min(1, self._plan.countdown - left + 1))
+            time.sleep(min(1, self._schedule.countdown - left + 1))
         self._tell("recording", None)
         self._begin()
         before = len(self._keeper.saved)
-        self._stream(connection, ceil(self._plan.length / self._sampler.block))
+        self._stream(connection, ceil(self._schedule.length / self._sampler.block))
         rows = self._cutter.unfinished()
-        self._cutter = cutting.Timed(self._plan.length, 0, self._sampler.rate)
+        self._cutter = cutting.Timed(self._schedule.length, 0, self._sampler.rate)
         if len(self._keeper.saved) == before:
             if rows is None:
                 raise ConnectionLost("every packet of that take was damaged: try another cable")
-            if self._plan.length - len(rows) > sum(cutting.loss(rows)):  # its last packets
-                rows[-1, -cutting.LOSSES :] += Loss(self._plan.length - len(rows) - sum(cutting.loss(rows)))
+            if self._schedule.length - len(rows) > sum(cutting.loss(rows)):  # its last packets
+                rows[-1, -cutting.LOSSES :] += Loss(
+                    self._schedule.length - len(rows) - sum(cutting.loss(rows))
+                )
             self._judge(rows)
 
     def _stream(self, connection: Connection, hold: int) -> None:
@@ -136,18 +146,18 @@ class Session:
                 with _uninterrupted():
                     self._take_in(packet)
             elif isinstance(packet, packets.End):
-                self._say(f"{self._sampler.name} has no more samples")
+                self._log(f"{self._sampler.name} has no more samples")
                 raise _Finished
             elif isinstance(packet, packets.Layout):
                 self._decoder = Decoder(self._sampler, packet)
                 self._keeper.format = self._keeper.format or ("wav" if self._decoder.is_sound else "csv")
-                if self._plan.length * len(self._decoder.columns) > MAX_TAKE_VALUES:
+                if self._schedule.length * len(self._decoder.columns) > MAX_TAKE_VALUES:
                     raise MidgeError(f"a take holds at most {MAX_TAKE_VALUES:,} values: lower --seconds")
             elif isinstance(packet, packets.Failure):
                 raise failure(self._sampler.name, packet.traceback)
             elif self._printed < MOST_PRINTED and packet.text.isprintable():
                 self._printed += 1
-                self._say(f"the board printed: {packet.text[:100]}")
+                self._log(f"the board printed: {packet.text[:100]}")
 
     def _take_in(self, packet: packets.Samples) -> None:
         if not self._decoder:
@@ -157,7 +167,7 @@ class Session:
         finite = np.isfinite(samples).all(axis=1)
         self._owed += Loss(not_finite=len(samples) - int(finite.sum()))
         if not finite.any():
-            if Loss(*self._owed).not_finite >= self._plan.length:
+            if Loss(*self._owed).not_finite >= self._schedule.length:
                 raise MidgeError(
                     f"sample() in {self._sampler.name} returns NaN or infinity: check the sensor"
                 )
@@ -171,10 +181,10 @@ class Session:
         for take in self._cutter.cut(rows):
             self._judge(take)
         if self._trigger != trigger:
-            self._say(f"the trigger is {self._trigger:g}; give the stream the same")
+            self._log(f"the trigger is {self._trigger:g}; give the stream the same")
         if self._clock.cannot_keep_up():
             raise self._too_slow()
-        if not self._plan.buffered:
+        if not self._schedule.buffered:
             self._recent.append(cutting.channels(rows))
             self._tell(self._cutter.prompt, float(np.ptp(np.concatenate(self._recent), axis=0).max()))
 
@@ -183,7 +193,7 @@ class Session:
         return self._cutter.trigger if isinstance(self._cutter, cutting.OnMotion) else None
 
     def _tell(self, prompt: str, level: float | None) -> None:
-        take = f"{self._keeper.shelf.label} {self._keeper.usable + 1} of {self._plan.takes}"
+        take = f"{self._keeper.shelf.label} {self._keeper.usable + 1} of {self._schedule.takes}"
         self._show(Status(f"{take}: {prompt}", level, self._trigger))
 
     def _judge(self, rows: np.ndarray) -> None:
@@ -193,7 +203,7 @@ class Session:
         if complaint:
             raise complaint
         if isinstance(self._cutter, cutting.OnMotion) and self._cutter.overlong:
-            self._say("the motion went on past that take: raise --seconds or --trigger")
+            self._log("the motion went on past that take: raise --seconds or --trigger")
         self._retries = self._retries + 1 if is_spoilt else 0
         if self._retries == MOST_RETRIES:
             loss = cutting.loss(rows)
@@ -203,7 +213,7 @@ class Session:
             raise MidgeError(
                 f"{MOST_RETRIES} takes in a row were damaged; the last {describe(loss)}: {remedy}"
             )
-        if self._keeper.usable == self._plan.takes:
+        if self._keeper.usable == self._schedule.takes:
             raise _Finished
 
     def _wrong_rate(self) -> MidgeError | None:
@@ -218,7 +228,7 @@ class Session:
 
     def _too_slow(self) -> MidgeError:
         sampler, reached = self._sampler, self._clock.throughput
-        if self._clock.is_held_up_by_link and not self._plan.buffered:
+        if self._clock.is_held_up_by_link and not self._schedule.buffered:
             return MidgeError(
                 f"the serial port is too slow for {sampler.rate:g} Hz: add --buffered, or lower the rate"
             )
@@ -241,7 +251,7 @@ class Session:
         if rows is None:
             return
         is_timed = isinstance(self._cutter, cutting.Timed)
-        enough = min(self._plan.length / 2, self._sampler.rate) if is_timed else self._plan.length
+        enough = min(self._schedule.length / 2, self._sampler.rate) if is_timed else self._schedule.length
         if is_damaged(rows) or self._wrong_rate():
             self._keep(rows, "damaged")
         else:

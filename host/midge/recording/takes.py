@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from midge.device.connection import Say
-from midge.errors import counted
+from midge.errors import Log, counted
 from midge.recording import cutting, store
 from midge.recording.clock import Loss
 
@@ -33,8 +32,8 @@ def describe(loss: Loss) -> str:
 
 
 class Keeper:
-    def __init__(self, shelf: store.Shelf, format: str | None, say: Say) -> None:
-        self.shelf, self.format, self._say = shelf, format, say
+    def __init__(self, shelf: store.Shelf, format: str | None, log: Log) -> None:
+        self.shelf, self.format, self._log = shelf, format, log
         self.saved: list[SavedTake] = []
 
     @property
@@ -58,4 +57,4 @@ class Keeper:
             facts.append("every sample is the same, so check the wiring")
         elif np.isin(samples, (-32768, 32767)).sum() > 2 and store.fits_wav(samples):
             facts.append("some are at the sensor's limit")
-        self._say(f"{'set aside' if flaw else 'saved'} {path}: {'; '.join(facts)}")
+        self._log(f"{'set aside' if flaw else 'saved'} {path}: {'; '.join(facts)}")

@@ -19,10 +19,11 @@ from midge.data.recordings.takes import Dump, Reading, Recordings, Take, Unreada
 from midge.data.recordings.wav import match_units, read_wav
 from midge.data.tables.table import is_unnamed, unnamed
 from midge.errors import MidgeError, counted, listed, opening
+from midge.files import File
 
 
 def read_recordings(
-    path: str | os.PathLike[str],
+    path: File,
     *,
     columns: Sequence[str] = (),
     rate: float | None = None,

@@ -9,7 +9,7 @@ from pathlib import Path
 from midge.boards import Board
 from midge.device.flashing import uf2
 from midge.errors import MidgeError
-from midge.files import NEW, write_whole
+from midge.files import NEW, File, write_whole
 
 _GET_SOURCE = "`git clone https://github.com/micropython/micropython` gets one"
 _ARM = (
@@ -32,7 +32,7 @@ _SUBMODULES = {"rp2": ("pico-sdk", "tinyusb", "micropython-lib"), "esp32": ("mic
 _TOO_BIG = re.compile(r"region .?FLASH\w*.? overflowed|overflows allocated space|partition is too small")
 
 
-def find_tree(board: Board, tree: str | os.PathLike[str] | None) -> Path:
+def find_tree(board: Board, tree: File | None) -> Path:
     """The MicroPython source, once it is sure to have all that the build needs."""
     if board.port not in _TOOLS:
         raise MidgeError(f"{board.name} takes no firmware image: use `midge deploy --port unix`")

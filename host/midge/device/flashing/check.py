@@ -1,13 +1,13 @@
-from midge.device.connection import BoardError, Connection, Say
+from midge.device.connection import BoardError, Connection
 from midge.device.filesystem import Filesystem
 from midge.device.flashing.image import Image
 from midge.device.shadows import confirm_import, listed_modules, shadowed
 from midge.device.storage import read_storage
 from midge.device.target import Target, survey
-from midge.errors import MidgeError
+from midge.errors import Log, MidgeError
 
 
-def check_flashed(connection: Connection, image: Image, say: Say) -> Target:
+def check_flashed(connection: Connection, image: Image, log: Log) -> Target:
     """Confirm that a board's frozen models are the image's, and that no file hides them."""
     target = survey(connection)
     files = Filesystem(connection, target)
@@ -19,7 +19,7 @@ def check_flashed(connection: Connection, image: Image, say: Say) -> Target:
             if entry in entries and name in image.models:
                 raise MidgeError("the image is written, but " + shadowed(name, target.path(entry)))
             if entry in entries and name not in ("boot", "main"):
-                say(f"warning: {target.path(entry)} may shadow the firmware's module {name}")
+                log(f"warning: {target.path(entry)} may shadow the firmware's module {name}")
     for name, checksum in image.models.items():
         try:
             confirm_import(connection, name, checksum)

@@ -9,9 +9,8 @@ from tempfile import TemporaryDirectory
 
 from midge.boards import Board
 from midge.device import ports
-from midge.device.connection import Say, quiet
 from midge.device.flashing.image import Image
-from midge.errors import MidgeError, require
+from midge.errors import Log, MidgeError, quiet, require
 
 _BAUDS = (460800, 115200)  # Some USB bridges and long cables manage only the second.
 
@@ -22,10 +21,10 @@ def flash_size(board: Board, port: str) -> int | None:
     return int(found[1]) << 20 if found else None
 
 
-def write(image: Image, board: Board, port: str, erase: bool, say: Say) -> None:
-    say(f"writing to {port}")
+def write(image: Image, board: Board, port: str, erase: bool, log: Log) -> None:
+    log(f"writing to {port}")
     # Its progress joins ours only on a terminal: a pipe that closed would stop it in the middle.
-    progress = sys.stderr.fileno() if say is not quiet and sys.stderr.isatty() else subprocess.DEVNULL
+    progress = sys.stderr.fileno() if log is not quiet and sys.stderr.isatty() else subprocess.DEVNULL
     with TemporaryDirectory() as folder:
         file = Path(folder, "firmware.bin")
         file.write_bytes(image.content)

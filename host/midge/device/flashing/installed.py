@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from midge.boards import Board
-from midge.device.connection import ConnectionLost, Say
+from midge.device.connection import ConnectionLost
 from midge.device.flashing import esp32
 from midge.device.flashing.image import Image
 from midge.device.repl import ReplConnection
 from midge.device.storage import Storage, read_storage
 from midge.device.target import survey
-from midge.errors import MidgeError, require
+from midge.errors import Log, MidgeError, require
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Installed:
     storage: Storage
 
 
-def look(board: Board, port: str, say: Say) -> Installed | None:
+def look(board: Board, port: str, log: Log) -> Installed | None:
     """None if its MicroPython is missing or broken, which may be just why it is being flashed."""
     try:
         with ReplConnection(port) as connection:
@@ -27,7 +27,7 @@ def look(board: Board, port: str, say: Say) -> Installed | None:
     except ConnectionLost:
         return None
     except MidgeError as error:
-        say(f"warning: {error}")
+        log(f"warning: {error}")
         return None
     require(
         board.port != "rp2" or board.chip in installed.machine,

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from midge.boards import Board
 from midge.device import ports
-from midge.device.connection import ConnectionLost, Say
+from midge.device.connection import ConnectionLost
 from midge.device.flashing import uf2
 from midge.device.flashing.image import Image
 from midge.device.repl import ReplConnection
-from midge.errors import MidgeError, require
+from midge.errors import Log, MidgeError, require
 
 MOUNT_SECONDS = 15
 BOOT_SECONDS = 10
@@ -27,9 +27,9 @@ def running_port(port: str | None, drive: Path | None) -> str | None:
     return ports.only_port(running) if running else None
 
 
-def open_drive(board: Board, running: str | None, drive: Path | None, say: Say) -> Path:
+def open_drive(board: Board, running: str | None, drive: Path | None, log: Log) -> Path:
     """The bootloader's drive. A board that is `running` on a port is sent there."""
-    drive = _enter_bootloader(running, drive, say) if running else drive or _only_drive()
+    drive = _enter_bootloader(running, drive, log) if running else drive or _only_drive()
     chip = ports.boot_chip(drive)
     if not chip:
         raise MidgeError(f"{drive} is not the drive of an RP2 bootloader: {_BOOTSEL}")
@@ -38,10 +38,10 @@ def open_drive(board: Board, running: str | None, drive: Path | None, say: Say) 
     return drive
 
 
-def write(image: Image, board: Board, port: str | None, drive: Path, erase: bool, say: Say) -> str | None:
+def write(image: Image, board: Board, port: str | None, drive: Path, erase: bool, log: Log) -> str | None:
     """Flash the board, and return the port on which it comes back, if it does."""
     others = set(ports.usb_ports())
-    say(f"writing to {drive}")
+    log(f"writing to {drive}")
     _copy(_with_blank_filesystem(image, board) if erase else image.content, drive)
     if port and ("://" in port or port in others):
         return port
@@ -59,13 +59,13 @@ def _only_drive() -> Path:
     return waiting[0]
 
 
-def _enter_bootloader(port: str, drive: Path | None, say: Say) -> Path:
+def _enter_bootloader(port: str, drive: Path | None, log: Log) -> Path:
     waiting = ports.boot_drives()
     try:
         ReplConnection(port).leave("import machine; machine.bootloader()")
     except ConnectionLost as error:
         raise MidgeError(f"no MicroPython answers on {port}: {_BOOTSEL}") from error
-    say("waiting for the bootloader's drive")
+    log("waiting for the bootloader's drive")
 
     def appeared() -> list[Path]:
         return [
