@@ -86,7 +86,7 @@ print(list(model.scores))
 def test_a_model_larger_than_the_heap_must_be_frozen(public_data, tmp_path):
     model, notes = midge.import_model(public_data / "models" / "mlperf" / "ad01_int8.tflite"), []
     assert midge.info(model, board="RPI_PICO").fits == {"RPI_PICO": "must be frozen"}
-    midge.export(model, board="RPI_PICO", output=tmp_path, name="ad", note=notes.append)
+    midge.export(model, board="RPI_PICO", output=tmp_path, name="ad", log=notes.append)
     assert "must be frozen" in notes[0]
 
 

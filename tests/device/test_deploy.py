@@ -110,7 +110,7 @@ def test_a_watchdog_that_main_started_does_not_cut_the_deploy_short(xor_file):
     with rp2040.serve({"main.py": main}) as pico:
         time.sleep(1)
         notes = []
-        midge.deploy(xor_file, pico.url, note=lambda line: (notes.append(line), time.sleep(1)))
+        midge.deploy(xor_file, pico.url, log=lambda line: (notes.append(line), time.sleep(1)))
         assert not any("trying again" in line for line in notes)
 
 

@@ -14,6 +14,7 @@ from midge.data import Dataset
 from midge.device import ConnectionLost, repl, staging
 from midge.device.connection import Connection
 from midge.device.selftest import Trial
+from midge.errors import quiet
 from midge.exporter import build_module
 from rig import rp2040
 from support import tasks
@@ -36,8 +37,8 @@ def pico():
         yield board
 
 
-def deploy_xor(pico, note=None):
-    return midge.deploy(tasks.xor().model, pico.url, name="gate", note=note)
+def deploy_xor(pico, log=quiet):
+    return midge.deploy(tasks.xor().model, pico.url, name="gate", log=log)
 
 
 def native_load(body, folder):

@@ -12,8 +12,9 @@ from midge.data.missing import GivenMissing, Missing, as_missing, is_missing, re
 from midge.data.recordings.takes import Recordings
 from midge.data.targets import CLASSIFICATION, choose_targets, label_number, match_labels
 from midge.errors import MidgeError, counted, listed, require
-from midge.integer import INPUT_TYPES
 
+# The types that a board takes, by the typecodes of `array`. NumPy reads those too.
+INPUT_TYPES = {code: np.dtype(code) for code in "BbHhf"}
 _FOR_EACH_ROW = ("x", "y", "soft", "groups", "starts", "subjects", "times")
 
 
