@@ -6,9 +6,10 @@ from unittest import mock
 
 import numpy as np
 
+from midge import integer, simulator
 from midge.graph.features import STATISTICS
-from midge.integer import ONE, Rescale, features
-from midge.simulator import features as simulator
+from midge.integer import ONE, Rescale
+from midge.ops.spectrum import OCTAVE
 from midge.simulator import step
 from support.graphs import Builder
 
@@ -47,17 +48,17 @@ class FeatureBuilder(Builder):
         for band in weights.T:
             first, last = sorted(self.rng.integers(0, len(band), 2))
             band[first : last + 1] = self.pick(2048, self.rng.integers(1, 2049, last + 1 - first))
-        op = features.LogSpectrum(size, self.stride(size), taper, weights, UNSET)
-        self.feature(op, 128 * features.OCTAVE)
+        op = integer.LogSpectrum(size, self.stride(size), taper, weights, UNSET)
+        self.feature(op, 128 * OCTAVE)
 
     def statistics(self):
         size = self.pick(self.between(2, self.shape[1]), self.between(2, 8), self.shape[1])
         kinds = tuple(map(str, self.rng.permutation(STATISTICS)[: self.between(1, 5)]))
-        op = features.Statistics(size, self.stride(size), kinds, rescale=UNSET)
+        op = integer.Statistics(size, self.stride(size), kinds, rescale=UNSET)
         self.feature(op, max(size, 64) * ONE)
 
     def centre(self):
-        self.feature(features.Centre(UNSET), 8 * ONE)
+        self.feature(integer.Centre(UNSET), 8 * ONE)
 
 
 UNSET = Rescale(*np.ones((3, 1), int), 0, 0, 0)

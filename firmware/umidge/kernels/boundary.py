@@ -66,6 +66,12 @@ def scale_whole(value: int, exponent: int) -> int:
     return (value + (value >> 29) + (1 << (-1 - exponent))) >> -exponent
 
 
+def copy(x: Ints, source: int, y: Ints, target: int, size: int) -> None:
+    """One of several inputs out of them all, or one of several outputs to its place."""
+    for index in range(size):
+        y[target + index] = x[source + index]
+
+
 def decode(
     x: Ints,
     step: int,

@@ -7,7 +7,6 @@ import numpy as np
 from midge.errors import counted, listed
 from midge.importers import Imported
 from midge.importers.ending import Classifier
-from midge.integer import Conv, Depthwise
 from midge.model import Model
 from midge.quantiser.encode import real_inputs, stored_units
 
@@ -36,7 +35,7 @@ def description(imported: Imported, model: Model, added: str | None, bits_asked:
         else "chosen on the calibration data"
     )
     yield f"Width: {model.width} weights, {why}"
-    weights = sum(node.op.weights.size for node in model.graph.nodes if isinstance(node.op, Conv | Depthwise))
+    weights = sum(each.size for node in model.graph.nodes for each in node.op.matrices)
     yield f"{weights:,} weights and {model.graph.macs:,} MACs, of {imported.graph.macs:,} in the file"
 
 

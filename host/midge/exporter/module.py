@@ -107,14 +107,11 @@ def _layer_costs(model: Model, planned: Plan, call_bytes: list[int]) -> list[Lay
     layers, first = [], 0
     for node, shape, cost in zip(model.graph.nodes, model.graph.shapes[1:], planned.costs, strict=True):
         flash = cost.constant_bytes + sum(call_bytes[first : first + cost.calls])
-        layers.append(LayerCost(_name(node.op, shape), shape, node.op.macs(shape), flash, cost.working_bytes))
+        layers.append(
+            LayerCost(node.op.display_name(shape), shape, node.op.macs(shape), flash, cost.working_bytes)
+        )
         first += cost.calls
     return layers
-
-
-def _name(op: object, shape: tuple[int, int, int]) -> str:
-    name = type(op).__name__
-    return "Dense" if name == "Conv" and shape[:2] == (1, 1) else name
 
 
 def modules_by_board(model: Model, boards: Iterable[Board]) -> dict[Board, Module]:

@@ -1,35 +1,19 @@
-"""The float graph: what the trainer and the importers make, and the quantiser reads."""
+"""The float graph: what the trainer and the importers make, and the quantiser reads.
 
-from midge.graph import features
+Every float operator of `midge.ops` can be imported from here, by the name that model files give it.
+"""
+
+from importlib import import_module
+from typing import Any
+
 from midge.graph.input_range import InputRange
-from midge.graph.layout import Concat, MaxPool, Reshape, Transpose
-from midge.graph.ops import Activation, Add, Affine, AveragePool, Conv, Dense, Depthwise, Softmax
-from midge.graph.structure import Graph, Grid, Input, Node, Op, Outputs, Shape, State, every_class
+from midge.graph.op import Op, Shape, operator_in
+from midge.graph.structure import Graph, Grid, Input, Node, Outputs, State, every_class
 from midge.graph.window import Window
 
-__all__ = [
-    "Activation",
-    "Add",
-    "Affine",
-    "AveragePool",
-    "Concat",
-    "Conv",
-    "Dense",
-    "Depthwise",
-    "Graph",
-    "Grid",
-    "Input",
-    "InputRange",
-    "MaxPool",
-    "Node",
-    "Op",
-    "Outputs",
-    "Reshape",
-    "Shape",
-    "Softmax",
-    "State",
-    "Transpose",
-    "Window",
-    "every_class",
-    "features",
-]
+__all__ = ["Graph", "Grid", "Input", "InputRange", "Node", "Op", "Outputs", "Shape", "State", "Window"]
+__all__ += ["every_class"]
+
+
+def __getattr__(name: str) -> Any:
+    return import_module("midge.graph.features") if name == "features" else operator_in("graph", name)

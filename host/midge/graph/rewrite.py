@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from midge.graph.structure import Graph, Node, Op, Shape
+from midge.graph.op import Op, Shape
+from midge.graph.structure import Graph, Node
 
 
 def chain(shape: Shape, *ops: Op) -> Graph:
@@ -61,8 +62,8 @@ def merged(graph: Graph, merge: Callable[[Node, Node], Node | None]) -> Graph:
 
 
 def without_unused(graph: Graph) -> Graph:
-    """The graph less the nodes that its output does not depend on, in this call or through its state."""
-    used, wanted = {0}, [len(graph.nodes)]
+    """The graph less the nodes that its output does not depend on, in this call or through its state. Inputs stay."""
+    used, wanted = {0}, [len(graph.nodes), *graph.ports]
     while wanted:
         if (value := wanted.pop()) not in used:
             used.add(value)

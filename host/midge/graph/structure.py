@@ -3,15 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import ClassVar
 
 import numpy as np
 
 from midge.errors import require
 from midge.graph.input_range import InputRange
-
-# Height, width, channels. A series is (1, time, channels) and a vector is (1, 1, size).
-Shape = tuple[int, int, int]
+from midge.graph.op import Op, Shape
 
 _VALUES_A_BATCH = 1 << 19
 
@@ -28,28 +25,6 @@ class Grid:
         return np.rint(real / self.scale).clip(-self.zero, self.top - self.zero) * np.float32(self.scale)
 
 
-class Op:
-    """An operator: a frozen dataclass of numbers, text, arrays and other such dataclasses."""
-
-    stored_as: ClassVar[str]  # its name in model files, which must never change: by default, its class's
-    known: ClassVar[dict[str, type["Op"]]] = {}
-
-    def __init_subclass__(cls, stored_as: str | None = None) -> None:
-        cls.stored_as = stored_as or cls.__name__
-        Op.known[cls.stored_as] = cls
-
-    def shape(self, *inputs: Shape) -> Shape:
-        """The result's shape. Raises MidgeError where the inputs do not suit the operator."""
-        return inputs[0]
-
-    def macs(self, output: Shape) -> int:
-        return 0
-
-    def forward(self, *inputs: np.ndarray) -> np.ndarray:
-        """The result in floats, for a batch. Integer operators run in `midge.simulator` instead."""
-        raise NotImplementedError(type(self).__name__)
-
-
 @dataclass(frozen=True)
 class Input(Op, stored_as="graph.Input"):
     """One of several inputs. They lie flat in value 0, one after another."""
@@ -58,14 +33,16 @@ class Input(Op, stored_as="graph.Input"):
     start: int
     to: Shape
 
+    moves = True
+
     def shape(self, *inputs: Shape) -> Shape:
-        fits = min(self.to) > 0 and 0 <= self.start <= prod(inputs[0]) - prod(self.to)
+        require(inputs[0][:2] == (1, 1), f"several inputs lie flat, not in the shape {inputs[0]}")
+        fits = min(self.to) > 0 and 0 <= self.start <= inputs[0][2] - prod(self.to)
         require(fits, f"the input {self.name!r} does not lie within {inputs[0]}")
         return self.to
 
     def forward(self, *inputs: np.ndarray) -> np.ndarray:
-        flat = inputs[0].reshape(len(inputs[0]), -1)
-        return flat[:, self.start : self.start + prod(self.to)].reshape(-1, *self.to)
+        return inputs[0][..., self.start : self.start + prod(self.to)].reshape(-1, *self.to)
 
 
 @dataclass(frozen=True)
@@ -73,6 +50,8 @@ class Outputs(Op, stored_as="graph.Outputs"):
     """The last node of a graph with several outputs. It lays them flat, one after another."""
 
     names: tuple[str, ...]
+
+    arity, selects = None, True
 
     def shape(self, *inputs: Shape) -> Shape:
         require(len(inputs) == len(self.names), f"{len(self.names)} names do not suit {len(inputs)} outputs")
@@ -123,11 +102,14 @@ class Graph:
         return shapes
 
     @property
+    def ports(self) -> dict[int, Input]:
+        """The values that are each one of several inputs."""
+        return {value: node.op for value, node in enumerate(self.nodes, 1) if isinstance(node.op, Input)}
+
+    @property
     def inputs(self) -> dict[str, Shape]:
         """Each input's shape by its name, in the order in which they lie."""
-        found = sorted(
-            (node.op for node in self.nodes if isinstance(node.op, Input)), key=lambda op: op.start
-        )
+        found = sorted(self.ports.values(), key=lambda op: op.start)
         return {op.name: op.to for op in found} or {"input": self.input_shape}
 
     @property

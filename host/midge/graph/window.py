@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from midge.errors import require
-from midge.graph.structure import Shape
+from midge.graph.op import Op, Shape
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,9 @@ class Window:
         return (self.size[0] - 1) * self.dilation[0] + 1, (self.size[1] - 1) * self.dilation[1] + 1
 
     def output(self, shape: Shape, channels: int) -> Shape:
-        require(min(*self.size, *self.stride, *self.dilation) > 0 <= min(self.padding), f"invalid {self}")
+        require(
+            min(*self.size, *self.stride, *self.dilation) > 0 and min(self.padding) >= 0, f"invalid {self}"
+        )
         top, bottom, left, right = self.padding
         rows = (shape[0] + top + bottom - self.extent[0]) // self.stride[0] + 1
         columns = (shape[1] + left + right - self.extent[1]) // self.stride[1] + 1
@@ -38,3 +40,33 @@ class Window:
     def counts(self, shape: Shape) -> np.ndarray:
         """For each output position, how many of its taps lie inside the image."""
         return self.patches(np.ones((1, *shape[:2], 1), np.int64)).sum((3, 4))[0, :, :, 0]
+
+
+class Framed(Op):
+    """An operator that reads each channel in frames of `size` samples, one every `stride`.
+
+    A stream computes each frame once, if such an operator alone reads the samples.
+    """
+
+    size: int
+    stride: int
+
+    reads_raw_units = True
+
+    @property
+    def window(self) -> Window:
+        return Window((1, self.size), (1, self.stride))
+
+    def framed_shape(self, shape: Shape, features: int) -> Shape:
+        require(shape[0] == 1, f"features are taken from a series, not from an image of {shape}")
+        require(self.size <= shape[1], f"a frame of {self.size} samples is longer than its {shape[1]} inputs")
+        return self.window.output(shape, shape[2] * features)
+
+    def frames(self, x: np.ndarray) -> np.ndarray:
+        """A view of a batch as (batch, frame, channel, sample)."""
+        return self.window.patches(x)[:, 0, :, 0].swapaxes(2, 3)
+
+
+def by_frame(features: np.ndarray) -> np.ndarray:
+    """(batch, frame, channel, feature) as a series in which each channel's features lie together."""
+    return features.reshape(len(features), 1, features.shape[1], -1)

@@ -12,7 +12,7 @@ from math import prod
 import numpy as np
 
 from midge.errors import require
-from midge.graph import Grid, MaxPool, Node, Op, Reshape, Shape, Transpose
+from midge.graph import Grid, Node, Op, Shape
 from midge.integer.proof import MAX_ELEMENTS
 
 PADDING = -1  # the position of a zero that no value holds
@@ -99,7 +99,7 @@ class Builder:
         self._macs += op.macs(shape)
         require(self._macs <= _MAX_MACS, f"the model is too large: it has over {_MAX_MACS} multiplications")
         self.charge(shape)
-        if isinstance(op, Reshape | Transpose | MaxPool):
+        if op.keeps_grid:
             grid = self.grids[inputs[0]]
         self.nodes.append(Node(op, inputs, grid))
         self.shapes.append(shape)

@@ -5,14 +5,15 @@ from math import prod
 
 import numpy as np
 
-from midge.graph import Activation, Affine, Graph, Reshape, Softmax
+from midge.graph import Graph
 from midge.graph.rewrite import extended
 from midge.importers.imported import Imported
+from midge.ops.elementwise import Activation, Affine, Softmax
+from midge.ops.layout import Reshape
 
 _PROBE_SIZES = np.geomspace(1e-2, 1e6, 9)
 _ROUNDING = 0.01  # of a probability
 _CLIP = Activation("clip", (0.0, 1.0))
-_SQUASHING = "sigmoid", "tanh"
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def _is_squashed(graph: Graph) -> bool:
     """Whether a softmax, a sigmoid or a tanh comes after the last layer that has weights."""
     value = len(graph.nodes)
     while value and not (node := graph.nodes[value - 1]).op.macs(graph.shapes[value]):
-        if isinstance(node.op, Softmax) or isinstance(node.op, Activation) and node.op.function in _SQUASHING:
+        if node.op.saturates:
             return True
         if len(node.inputs) > 1:
             break

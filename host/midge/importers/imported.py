@@ -3,23 +3,8 @@ from math import prod
 
 import numpy as np
 
-from midge.graph import (
-    Activation,
-    Affine,
-    Concat,
-    Conv,
-    Dense,
-    Depthwise,
-    Graph,
-    MaxPool,
-    Node,
-    Op,
-    Reshape,
-    Softmax,
-    Transpose,
-)
-
-_CLIPS = "identity", "relu", "clip"
+from midge.graph import Graph, Node, Op
+from midge.ops.elementwise import Activation, Softmax
 
 
 @dataclass(frozen=True)
@@ -57,32 +42,23 @@ class Imported:
                 for source in node.inputs:
                     fixed[source] = True
         for value, node in enumerate(graph.nodes, 1):
-            fixed[value] |= _follows_input(node) and all(fixed[source] for source in node.inputs)
+            fixed[value] |= not node.op.needs_calibration and all(fixed[source] for source in node.inputs)
         return all(fixed)
 
 
 def last_layer(graph: Graph) -> tuple[Op, int]:
     """The last operator that does more than move or round values, and its channels."""
     value = len(graph.nodes)
-    while (node := graph.nodes[value - 1]).inputs[0] and (
-        isinstance(node.op, Reshape | Transpose) or _is(node.op, "identity")
-    ):
+    while (node := graph.nodes[value - 1]).inputs[0] and (node.op.moves or _is(node.op, "identity")):
         value = node.inputs[0]
     return node.op, graph.shapes[value][2]
 
 
-def _is(op: Op, *functions: str) -> bool:
-    return isinstance(op, Activation) and op.function in functions
+def _is(op: Op, function: str) -> bool:
+    return isinstance(op, Activation) and op.function == function
 
 
 def _passes_grid_back(graph: Graph, node: Node) -> bool:
-    if isinstance(node.op, Affine):  # It becomes part of the weights before it.
-        return bool(node.inputs[0]) and isinstance(
-            graph.nodes[node.inputs[0] - 1].op, Conv | Dense | Depthwise
-        )
-    return isinstance(node.op, Reshape | Transpose | Concat | MaxPool) or _is(node.op, *_CLIPS)
-
-
-def _follows_input(node: Node) -> bool:
-    """Whether the result's range follows from the inputs' ranges, with no need of data."""
-    return isinstance(node.op, Reshape | Transpose | Concat | MaxPool | Affine | Activation | Softmax)
+    if node.inputs[0] and (affine := node.op.as_affine):  # It may become part of the weights before it.
+        return bool(graph.nodes[node.inputs[0] - 1].op.scaled(*affine))
+    return bool(node.op.selects or node.op.clip_range)

@@ -14,13 +14,13 @@ from midge.importers.builder import Builder, Constant
 from midge.importers.imported import Imported
 from midge.importers.onnx_ops import OPERATORS
 from midge.importers.program import (
-    INPUT_TYPES,
     MAX_FILE_BYTES,
     MAX_OPERATIONS,
     Operation,
     Program,
     only,
     printable,
+    typecode,
 )
 
 _OWN_DOMAINS = ("", "ai.onnx")
@@ -40,7 +40,7 @@ def read_onnx(content: bytes, folder: Path) -> Imported:
     )
     described = first.type.tensor_type
     kind = helper.tensor_dtype_to_np_dtype(described.elem_type)
-    require(kind.name in INPUT_TYPES, f"its input is {kind}, not one of {', '.join(INPUT_TYPES)}")
+    input_type = typecode(kind)
     sizes = [axis.dim_value for axis in described.shape.dim]
     require(
         sizes and min(sizes[1:], default=1) > 0, "its input's size is not fixed: export it with a fixed shape"
@@ -54,9 +54,7 @@ def read_onnx(content: bytes, folder: Path) -> Imported:
         last.name,
         lambda name, builder: _constant(stored[name], folder, builder),
     )
-    return program.translate(
-        replace(builder.input, codes=kind if kind.itemsize == 1 else None), INPUT_TYPES[kind.name]
-    )
+    return program.translate(replace(builder.input, codes=kind if kind.itemsize == 1 else None), input_type)
 
 
 def _operation(node: onnx.NodeProto, opset: int, folder: Path) -> Operation:

@@ -18,7 +18,7 @@ from midge.importers.tidy import tidy
 
 MAX_FILE_BYTES = 64 << 20
 MAX_OPERATIONS = 4000
-INPUT_TYPES = {"float32": "f", "float16": "f", "float64": "f", "int8": "b", "uint8": "B", "int16": "h"}
+_TYPECODES = {"float32": "f", "float16": "f", "float64": "f", "int8": "b", "uint8": "B", "int16": "h"}
 
 
 @dataclass(frozen=True)
@@ -140,6 +140,12 @@ class Program:
             raise
         grid = self.grid(operation.outputs[0]) if isinstance(result, Tensor) else None
         self.values[operation.outputs[0]] = snap(result, grid) if grid else result
+
+
+def typecode(kind: np.dtype) -> str:
+    """The model's input type, for a file's."""
+    require(kind.name in _TYPECODES, f"its input is {kind}, not one of {', '.join(_TYPECODES)}")
+    return _TYPECODES[kind.name]
 
 
 def only(kind: str, found: Sequence[Any]) -> Any:

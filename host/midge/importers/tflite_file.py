@@ -12,7 +12,7 @@ from midge.graph import Grid
 from midge.importers.builder import Builder, Constant
 from midge.importers.elementwise import affine, byte_grid, dequantise
 from midge.importers.imported import Imported
-from midge.importers.program import INPUT_TYPES, MAX_OPERATIONS, Operation, Program, only, printable
+from midge.importers.program import MAX_OPERATIONS, Operation, Program, only, printable, typecode
 from midge.importers.tflite_ops import OPERATORS, number_type
 
 _MAX_LIST = 256  # an operator's inputs, or a tensor's axes
@@ -33,7 +33,7 @@ def read_tflite(content: bytes) -> Imported:
     first, last = only("input", _list(graph, "Inputs")), only("output", _list(graph, "Outputs"))
     tensor = _item(graph, "Tensors", first)
     kind, builder = number_type(tensor.Type()), Builder(_list(tensor, "Shape"))
-    require(kind.name in INPUT_TYPES, f"its input is {kind}, not one of {', '.join(INPUT_TYPES)}")
+    input_type = typecode(kind)
     open_axes = [size < 0 for size in _list(tensor, "ShapeSignature")[1:]]
     require(not any(open_axes), "its input's size is not fixed: export it with a fixed shape")
     x, builder.grids[0] = builder.input, _grid(graph, first)
@@ -41,7 +41,7 @@ def read_tflite(content: bytes) -> Imported:
         x = affine(x, quantisation[0], -quantisation[0] * quantisation[1])
     constant = partial(_constant, model, graph)
     program = Program(OPERATORS, operations, first, last, constant, partial(_grid, graph))
-    return program.translate(x, INPUT_TYPES[kind.name])
+    return program.translate(x, input_type)
 
 
 def _item(table: Any, field: str, index: int) -> Any:

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
-from midge.graph import Activation, Affine, Dense, Graph, MaxPool, Node, Reshape, Transpose
+from midge.graph import Graph, Node
 from midge.graph.rewrite import from_value, merged
+from midge.ops.elementwise import Activation, Affine
+from midge.ops.layout import Reshape
 
 _IDENTITY = Activation("identity")
 
@@ -16,11 +18,11 @@ def tidy(graph: Graph) -> Graph:
 
 def _merged(first: Node, second: Node) -> Node | None:
     a, b = first.op, second.op
-    if isinstance(a, Reshape) and isinstance(b, Reshape | Dense):
+    if isinstance(a, Reshape) and b.reads_flat:
         return replace(second, inputs=first.inputs)
     if first.grid:  # The file rounds here.
         return None
-    if isinstance(b, Activation) and b == _IDENTITY and not isinstance(a, Reshape | Transpose | MaxPool):
+    if isinstance(b, Activation) and b == _IDENTITY and not a.keeps_grid:
         return replace(first, grid=second.grid)
     if isinstance(a, Affine) and isinstance(b, Affine):
         return Node(Affine(a.scale * b.scale, a.shift * b.scale + b.shift), first.inputs, second.grid)

@@ -1,41 +1,18 @@
 """The integer graph: exactly the arithmetic that a device does.
 
 It starts with `Encode` and ends with `Decode`. Every node between has a grid, and stores 0..grid.top.
-The operators of `midge.graph.layout` may stand in it too.
+Every integer operator of `midge.ops` can be imported from here, by the name that model files give it.
+A float operator that only selects values may stand in the graph too.
 """
 
-from midge.integer import features
-from midge.integer.ops import (
-    INPUT_TYPES,
-    LIMIT,
-    ONE,
-    Add,
-    AveragePool,
-    Conv,
-    Curve,
-    Decode,
-    Depthwise,
-    Encode,
-    Lookup,
-    Rescale,
-    Softmax,
-)
+from typing import Any
+
+from midge.graph.op import operator_in
+from midge.integer.ops import INPUT_TYPES, LIMIT, ONE, Curve, Decode, Encode, Rescale, ends
 from midge.integer.proof import prove
 
-__all__ = [
-    "INPUT_TYPES",
-    "LIMIT",
-    "ONE",
-    "Add",
-    "AveragePool",
-    "Conv",
-    "Curve",
-    "Decode",
-    "Depthwise",
-    "Encode",
-    "Lookup",
-    "Rescale",
-    "Softmax",
-    "features",
-    "prove",
-]
+__all__ = ["INPUT_TYPES", "LIMIT", "ONE", "Curve", "Decode", "Encode", "Rescale", "ends", "prove"]
+
+
+def __getattr__(name: str) -> Any:
+    return operator_in("integer", name)

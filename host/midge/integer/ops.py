@@ -1,12 +1,11 @@
-"""Integer operators. Arrays hold whole numbers, and `>>` rounds down."""
+"""The integer graph's two ends, and the parts that its operators share. Arrays hold whole numbers; `>>` rounds down."""
 
 from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
-from midge.graph import ops as floats
-from midge.graph.structure import Op, Shape
+from midge.graph import Graph, Op, Shape
 
 LIMIT = 1 << 30  # MicroPython's small ints end here; a larger one would allocate.
 ONE = 1 << 15  # A probability of 1.
@@ -87,54 +86,7 @@ class Decode(Op, stored_as="integer.Decode"):
         return 1, 1, len(self.offset) if prod(inputs[0]) == 1 else prod(inputs[0])
 
 
-@dataclass(frozen=True)
-class Conv(floats.Filter, stored_as="integer.Conv"):
-    """Rescaled sums of (stored - zero) * weight, laid out as in the float operator.
-
-    A dense layer is a convolution whose window is its whole input. Weights within a signed byte are stored
-    in one, else in two. Inputs equal to `zero` cost almost nothing.
-    """
-
-    zero: int
-    rescale: Rescale
-
-
-@dataclass(frozen=True)
-class Depthwise(floats.Filter, stored_as="integer.Depthwise"):
-    """Rescaled sums of (stored - zero) * weight, laid out as in the float operator."""
-
-    zero: int
-    rescale: Rescale
-
-
-@dataclass(frozen=True)
-class AveragePool(floats.AveragePool, stored_as="integer.AveragePool"):
-    """Rescaled sums of the stored values inside the image. `rescale` has one entry an output position."""
-
-    rescale: Rescale
-
-
-@dataclass(frozen=True)
-class Add(floats.Add, stored_as="integer.Add"):
-    """The rescaled sum of each input's stored value times its weight. `rescale` has one entry."""
-
-    weights: tuple[int, int]
-    rescale: Rescale
-
-
-@dataclass(frozen=True)
-class Lookup(Op, stored_as="integer.Lookup"):
-    """Any function of one stored value."""
-
-    curve: Curve
-
-
-@dataclass(frozen=True)
-class Softmax(Op, stored_as="integer.Softmax"):
-    """Probabilities over the channels, 0..ONE.
-
-    `curve` maps the distance below the largest input to its exponential; past the table's end it is the last
-    entry. Each result is ((power * ((LIMIT - 1) // sum of powers) >> 14) + 1) >> 1.
-    """
-
-    curve: Curve
+def ends(graph: Graph) -> tuple[Encode, Decode]:
+    encode, decode = graph.nodes[0].op, graph.nodes[-1].op
+    assert isinstance(encode, Encode) and isinstance(decode, Decode)
+    return encode, decode

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from midge.errors import MidgeError, require
-from midge.graph import Concat, Graph, MaxPool, Op, Reshape, Shape, Transpose
+from midge.graph import Graph, Op, Shape
 from midge.integer import ops
 from midge.integer.ops import LIMIT, ONE
 
@@ -21,23 +21,33 @@ def prove(graph: Graph) -> None:
         require(min(shape) > 0 and prod(shape) <= MAX_ELEMENTS, f"{shape} is over {MAX_ELEMENTS} values")
     tops = [0]
     for index, node in enumerate(graph.nodes):
+        shape, output = graph.shapes[node.inputs[0]], graph.shapes[index + 1]
         try:
             first, last = index == 0, index == len(graph.nodes) - 1
-            require(isinstance(node.op, ops.Encode) == first == (0 in node.inputs), "misplaced input")
-            require(isinstance(node.op, ops.Decode) == last == (node.grid is None), "misplaced output")
-            require(len(node.inputs) == 1 or isinstance(node.op, Concat | ops.Add), "it takes one input")
-            shape, output = graph.shapes[node.inputs[0]], graph.shapes[index + 1]
+            require(
+                isinstance(node.op, ops.Encode) == first and (0 in node.inputs) == first, "misplaced input"
+            )
+            require(
+                isinstance(node.op, ops.Decode) == last and (node.grid is None) == last, "misplaced output"
+            )
+            require(node.op.arity in (None, len(node.inputs)), "it has the wrong number of inputs")
             top = largest(node.op, [tops[i] for i in node.inputs], shape, output)
             require(node.grid is None or top <= node.grid.top <= ONE, "its results do not fit their storage")
         except MidgeError as error:
-            raise MidgeError(f"layer {index} ({type(node.op).__name__}): {error}") from None
+            raise MidgeError(f"layer {index} ({node.op.display_name(output)}): {error}") from None
         tops.append(node.grid.top if node.grid else 0)
 
 
 @singledispatch
 def largest(op: Op, tops: list[int], shape: Shape, output: Shape) -> int:
     """Check one operator, given its inputs' largest values, and return its own."""
-    raise MidgeError("it is not an integer operator")
+    require(op.selects, "it is not an integer operator")
+    return max(tops)
+
+
+def within_int16(top: int) -> int:
+    require(top < ONE, "its input is not within 0..32767")
+    return top
 
 
 def whole(array: np.ndarray, low: int, high: int, shape: tuple[int, ...] | None = None) -> np.ndarray:
@@ -57,14 +67,9 @@ def rescaled(rescale: ops.Rescale, reach: np.ndarray | int, entries: int) -> int
     return rescale.high
 
 
-def _sampled(curve: ops.Curve) -> np.ndarray:
+def sampled(curve: ops.Curve) -> np.ndarray:
     require(0 <= curve.shift <= 15 and curve.table.size <= ONE + 2, "its curve is invalid")
     return whole(curve.table, 0, ONE - 1, (curve.table.size,))
-
-
-@largest.register
-def _moved(op: Reshape | Transpose | Concat | MaxPool, tops: list[int], shape: Shape, output: Shape) -> int:
-    return max(tops)
 
 
 @largest.register
@@ -86,37 +91,3 @@ def _decode(op: ops.Decode, tops: list[int], shape: Shape, output: Shape) -> int
     product = multiplier * tops[0]
     require(max(abs(product).max(), abs(product + offset).max()) < LIMIT, "a score can overflow")
     return 0
-
-
-@largest.register
-def _filter(op: ops.Conv | ops.Depthwise, tops: list[int], shape: Shape, output: Shape) -> int:
-    require(op.weights.ndim == (4 if isinstance(op, ops.Conv) else 3), "its weights are misshapen")
-    require(0 <= op.zero <= tops[0] < ONE, "its input is not within 0..32767")
-    size = max(op.zero, tops[0] - op.zero)
-    weights = whole(op.weights, -ONE, ONE - 1).reshape(-1, output[2])
-    return rescaled(op.rescale, abs(weights).sum(0) * size, output[2])
-
-
-@largest.register
-def _average(op: ops.AveragePool, tops: list[int], shape: Shape, output: Shape) -> int:
-    return rescaled(op.rescale, prod(op.window.size) * tops[0], output[0] * output[1])
-
-
-@largest.register
-def _add(op: ops.Add, tops: list[int], shape: Shape, output: Shape) -> int:
-    require(max(map(abs, op.weights)) < LIMIT, "a sum can overflow")
-    return rescaled(op.rescale, abs(op.weights[0]) * tops[0] + abs(op.weights[1]) * tops[1], 1)
-
-
-@largest.register
-def _lookup(op: ops.Lookup, tops: list[int], shape: Shape, output: Shape) -> int:
-    table = _sampled(op.curve)
-    require(len(table) > (tops[0] >> op.curve.shift) + (op.curve.shift > 0), "its curve is too short")
-    return int(table.max())
-
-
-@largest.register
-def _softmax(op: ops.Softmax, tops: list[int], shape: Shape, output: Shape) -> int:
-    table = _sampled(op.curve)
-    require(table[0] > 0 and table.max() * shape[2] < LIMIT, "a sum can overflow")
-    return ONE

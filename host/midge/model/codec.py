@@ -46,7 +46,7 @@ def unpack(data: Any, kind: Any, array: Callable[[str], np.ndarray]) -> Any:
         if kind is Op:
             name = unpack(data.get("op"), str, array)
             # Version 1 put the module before the name of a user's own operator.
-            kind = Op.known.get(name) or Op.known.get(name.partition(".")[2])
+            kind = Op.named(name) or Op.named(name.partition(".")[2])
             require(kind, f"it has the unknown operator {name[:40]!r}")
         given = [field.name for field in fields(kind) if field.name in data or field.default is MISSING]
         return kind(**{name: unpack(data.get(name), _hints(kind)[name], array) for name in given})

@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 
 from midge.graph import Graph
-from midge.integer import INPUT_TYPES, Encode
+from midge.integer import INPUT_TYPES, ends
 from midge.model.centroids import with_centroids
 from midge.model.model import Model
 from midge.quantiser import prune, quantise
@@ -52,8 +52,7 @@ def make_model(
 def _samples(graph: Graph, x: np.ndarray | None) -> np.ndarray:
     """Noise across the range of the inputs, as often zero as the data is, since that sets a call's time.
     Real rows would hand the user's data to whoever gets the model."""
-    encode = graph.nodes[0].op
-    assert isinstance(encode, Encode)
+    encode, _ = ends(graph)
     random, shape = np.random.default_rng(0), (_SAMPLES, *graph.input_shape)
     noise = random.integers(encode.low, encode.high + 1, shape) * 2.0**-encode.exponent
     if x is not None:

@@ -9,7 +9,6 @@ from midge.data.missing import Missing
 from midge.errors import require
 from midge.files import File
 from midge.graph import Graph
-from midge.graph.ops import Filter
 from midge.integer import Decode, Encode, prove
 from midge.model.file import read, save
 from midge.simulator import Result, simulate
@@ -60,7 +59,7 @@ class Model:
 
     def _weights_by_bits(self) -> Counter[int]:
         counts: Counter[int] = Counter()
-        for weights in (node.op.weights for node in self.graph.nodes if isinstance(node.op, Filter)):
+        for weights in (each for node in self.graph.nodes for each in node.op.matrices):
             counts[8 if weights.min() >= -128 and weights.max() <= 127 else 16] += weights.size
         return counts
 

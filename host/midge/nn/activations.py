@@ -1,8 +1,8 @@
 import numpy as np
 
 from midge import graph
-from midge.graph.ops import FUNCTIONS
 from midge.nn.layer import Layer
+from midge.ops.elementwise import FUNCTIONS
 
 sigmoid = FUNCTIONS["sigmoid"]
 

@@ -1,7 +1,7 @@
 """From an integer graph to kernel calls over planned memory."""
 
-from midge.planner import boundary, features, filters, simple
+from midge.planner import boundary
 from midge.planner.layer import Layer, lower
 from midge.planner.plan import Plan, plan
 
-__all__ = ["Layer", "Plan", "boundary", "features", "filters", "lower", "plan", "simple"]
+__all__ = ["Layer", "Plan", "boundary", "lower", "plan"]

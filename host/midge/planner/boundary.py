@@ -1,7 +1,10 @@
-"""The first layer and the last."""
+"""The graph's ends."""
+
+from math import prod
 
 from midge import integer
 from midge.compiler.program import Same, View
+from midge.graph import Input, Outputs
 from midge.planner.layer import Layer, lower
 from umidge.kernels import boundary
 
@@ -19,6 +22,22 @@ def trained_range(op: integer.Encode, layer: Layer) -> tuple[boundary.Range, int
     tables = layer.memory.columns(**op.tables)
     varies = any(isinstance(table, View) for table in tables.values())
     return boundary.Range(**tables), len(op.low) if varies else 1
+
+
+@lower.register
+def _input(op: Input, layer: Layer) -> View:
+    y = layer.output()
+    layer.call(boundary.copy, layer.inputs[0].view, op.start, y, 0, prod(op.to))
+    return y
+
+
+@lower.register
+def _outputs(op: Outputs, layer: Layer) -> View:
+    y, start = layer.output(), 0
+    for x in layer.inputs:
+        layer.call(boundary.copy, x.view, 0, y, start, x.size)
+        start += x.size
+    return y
 
 
 @lower.register

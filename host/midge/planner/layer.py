@@ -16,6 +16,7 @@ from midge.planner.memory import Memory
 from midge.targets.target import Target
 from umidge.kernels.frame import Frame
 from umidge.kernels.rescale import Scale
+from umidge.kernels.series import Framing
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Tensor:
     view: View
     shape: Shape
     top: int
-    origin: int = 0  # stored value = element - origin; only a convolution is given one that is not 0
+    origin: int = 0  # stored value = element - origin; it is 0 unless the operator `takes_origin`
 
     @property
     def size(self) -> int:
@@ -67,9 +68,20 @@ def lower(op: Op, layer: Layer) -> View:
     raise MidgeError(f"no kernel runs {type(op).__name__}")
 
 
+@singledispatch
+def framing(op: Op, layer: Layer) -> Framing:
+    """What the kernels need to describe the frames of a `Framed` operator, in a window or in a stream."""
+    raise MidgeError(f"no kernel runs {type(op).__name__}")
+
+
 def frame(shape: Shape, window: Window) -> Frame:
     (rows, columns, _), (top, _, left, _) = window.output(shape, 1), window.padding
     overhangs_y = top > 0 or (rows - 1) * window.stride[0] + window.extent[0] > shape[0]
     overhangs_x = left > 0 or (columns - 1) * window.stride[1] + window.extent[1] > shape[1]
     taps = *window.size, *window.stride, *window.dilation
     return Frame(*shape, rows, columns, *taps, top, left, overhangs_y, overhangs_x)
+
+
+def even_share(count: int, most: int) -> int:
+    """The size of each of the fewest equal parts of `count` that are at most `most`."""
+    return -(-count // -(-count // most))

@@ -33,8 +33,7 @@ class Plan:
 def plan(graph: Graph, target: Target, first: Sequence[Callable[[Any, Layer], View]] = ()) -> Plan:
     """The kernel calls that run an integer graph, and their arrays. `first` replaces `lower` for as many nodes."""
     integer.prove(graph)
-    encode, memory = graph.nodes[0].op, Memory()
-    assert isinstance(encode, integer.Encode)
+    (encode, _), memory = integer.ends(graph), Memory()
     given = memory.share("input", encode.input_type, prod(graph.input_shape))
     status = memory.share("status", "B", 1)
     if not first and _is_read_in_place(encode, graph):
@@ -69,5 +68,5 @@ def _is_read_in_place(op: integer.Encode, graph: Graph) -> bool:
     if op.input_type not in "Bb" or op.exponent.any() or op.knee is not None or np.ptp(op.origin):
         return False
     held = np.iinfo(np.dtype(op.input_type))
-    convolved = all(isinstance(node.op, integer.Conv) for node in graph.nodes if 1 in node.inputs)
-    return op.low.max() <= held.min and op.high.min() >= held.max and (convolved or not op.origin.any())
+    subtracted = all(node.op.takes_origin for node in graph.nodes if 1 in node.inputs)
+    return op.low.max() <= held.min and op.high.min() >= held.max and (subtracted or not op.origin.any())

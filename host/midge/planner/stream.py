@@ -7,9 +7,9 @@ from math import prod
 from midge import integer
 from midge.compiler.program import Buffer, Call, Program, View
 from midge.graph import Graph
+from midge.graph.window import Framed
 from midge.planner.boundary import trained_range
-from midge.planner.features import FramedOp, framing
-from midge.planner.layer import Layer
+from midge.planner.layer import Layer, framing
 from midge.planner.plan import Plan, has_flags, plan
 from midge.targets.target import Target
 from umidge.kernels import ring
@@ -29,8 +29,7 @@ class Streaming:
 
 
 def plan_stream(graph: Graph, window: int, target: Target) -> tuple[Plan, Streaming]:
-    encode, framed = graph.nodes[0].op, _framed(graph, window)
-    assert isinstance(encode, integer.Encode)
+    (encode, _), framed = integer.ends(graph), _framed(graph, window)
     if framed:
         planned = plan(graph, target, [partial(_reserve_frame, framed), partial(_read_frames, encode, graph)])
     else:
@@ -53,11 +52,11 @@ def plan_stream(graph: Graph, window: int, target: Target) -> tuple[Plan, Stream
     return planned, Streaming(programs, channels, frames, history, stride, span, 2.0**-exponent)
 
 
-def _framed(graph: Graph, window: int) -> FramedOp | None:
+def _framed(graph: Graph, window: int) -> Framed | None:
     """The layer whose finished frames can be kept: one that alone reads the samples."""
     op = graph.nodes[1].op
     alone = sum(1 in node.inputs for node in graph.nodes) == 1
-    return op if isinstance(op, FramedOp) and alone and graph.input_shape[1] == window else None
+    return op if isinstance(op, Framed) and alone and graph.input_shape[1] == window else None
 
 
 def _read_window(op: integer.Encode, layer: Layer) -> View:
@@ -67,13 +66,13 @@ def _read_window(op: integer.Encode, layer: Layer) -> View:
     return y
 
 
-def _reserve_frame(framed: FramedOp, op: integer.Encode, layer: Layer) -> View:
+def _reserve_frame(framed: Framed, op: integer.Encode, layer: Layer) -> View:
     """The samples are encoded a frame at a time, by the next layer."""
     _, length, channels = layer.shape
     return layer.memory.reserve("H", min(max(_last_frame(framed, length), framed.stride), length) * channels)
 
 
-def _read_frames(encode: integer.Encode, graph: Graph, op: FramedOp, layer: Layer) -> View:
+def _read_frames(encode: integer.Encode, graph: Graph, op: Framed, layer: Layer) -> View:
     (x,), y = layer.inputs, layer.output()
     source = _source(encode, layer, trained_range(encode, layer)[0], x.shape[2])
     history, last = layer.memory.share("history", y.typecode, 0), _last_frame(op, x.shape[1])
@@ -81,7 +80,7 @@ def _read_frames(encode: integer.Encode, graph: Graph, op: FramedOp, layer: Laye
     return y
 
 
-def _last_frame(op: FramedOp, length: int) -> int:
+def _last_frame(op: Framed, length: int) -> int:
     """The samples from the start of the last frame to the end of the window."""
     return op.size + (length - op.size) % op.stride
 

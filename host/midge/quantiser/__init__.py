@@ -1,7 +1,10 @@
-"""From the float graph to the integer graph."""
+"""From the float graph to the integer graph. An operator registers with `lower`, and may with `needs`."""
 
-from midge.quantiser import features
+from midge.quantiser.builder import Builder, Operand, Value
 from midge.quantiser.choice import quantise
-from midge.quantiser.prune import prune
+from midge.quantiser.demand import Demand, needs
+from midge.quantiser.layers import lower
+from midge.quantiser.pruning import prune
+from midge.quantiser.tensor import Tensor
 
-__all__ = ["features", "prune", "quantise"]
+__all__ = ["Builder", "Demand", "Operand", "Tensor", "Value", "lower", "needs", "prune", "quantise"]

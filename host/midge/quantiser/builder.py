@@ -10,6 +10,8 @@ from midge.quantiser.demand import Demand
 from midge.quantiser.tensor import BYTE_TOP, WIDE_TOP, Tensor, covering
 
 Bounds = tuple[np.ndarray, ...]  # each channel's least and greatest value
+_NO_DATA = "a layer has float values: supply calibration data"
+_MEASUREMENT_TOP = 2047  # Sums of such values times byte weights still fit the fastest kernel.
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,18 @@ class Value:
         if self.bits == 8 and not self.demand.fine:
             return BYTE_TOP
         return WIDE_TOP >> max(0, (self.demand.fan_in.bit_length() - 2) // 2)
+
+    @property
+    def measurement_top(self) -> int:
+        """The same for a sensor's readings, or their features: a byte would lose their faint signals."""
+        return max(self.top, min(replace(self, bits=16).top, _MEASUREMENT_TOP))
+
+    @property
+    def reached(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each channel's least and greatest value in calibration."""
+        require(self.seen, _NO_DATA)
+        assert self.seen
+        return self.seen.least, self.seen.most
 
     def layout(self, finest: np.ndarray | float = 0.0, bounds: Bounds | None = None) -> Tensor:
         """How to store the value, in steps no smaller than `finest`. It cannot pass `bounds`."""
@@ -70,7 +84,7 @@ class Value:
             least = np.minimum(centre + (seen.low - centre) * headroom, least - slack)
             most = np.maximum(centre + (seen.high - centre) * headroom, most + slack)
             low, high = least.clip(low, high), most.clip(low, high)
-        require(np.isfinite(high - low).all(), "a layer has float values: supply calibration data")
+        require(np.isfinite(high - low).all(), _NO_DATA)
         return low, high
 
     def _flagged(self, tensor: Tensor, bounds: Bounds | None) -> Tensor:
@@ -88,6 +102,14 @@ def _by_powers_of_two(low: np.ndarray, high: np.ndarray, finest: np.ndarray | fl
     return Tensor(scale, (np.rint(centre / scale) - WIDE_TOP // 2) * scale, 0, WIDE_TOP, 0, WIDE_TOP)
 
 
+@dataclass(frozen=True)
+class Operand:
+    """An input of an operator: the float value, and how it is stored."""
+
+    value: Value
+    tensor: Tensor
+
+
 @dataclass
 class Builder:
     """An integer graph in the making."""
@@ -98,12 +120,9 @@ class Builder:
 
     def add(self, op: Op, result: Tensor, *inputs: Tensor) -> Tensor:
         """Append an operator. With no inputs, it reads the graph's."""
-        self.shapes.append(op.shape(*map(self.shape, inputs) if inputs else [self.input_shape]))
+        self.shapes.append(op.shape(*[self.shapes[x.index - 1] for x in inputs] or [self.input_shape]))
         self.nodes.append(Node(op, tuple(tensor.index for tensor in inputs) or (0,), result.grid))
         return replace(result, index=len(self.nodes))
-
-    def shape(self, tensor: Tensor) -> Shape:
-        return self.shapes[tensor.index - 1]
 
     def finish(self, decode: Op, output: Tensor) -> Graph:
         return without_unused(Graph(self.input_shape, (*self.nodes, Node(decode, (output.index,)))))

@@ -13,7 +13,7 @@ from midge.integer import INPUT_TYPES, prove
 from midge.quantiser.calibration import Calibration, calibrate
 from midge.quantiser.convert import convert
 from midge.quantiser.demand import demands
-from midge.quantiser.encode import real_inputs, scales_alike
+from midge.quantiser.encode import real_inputs, shared_range
 from midge.quantiser.fold import fold_scaling
 from midge.quantiser.judging import classes_kept, judged_rows, values_kept
 from midge.quantiser.widths import Layers, every_layer, layers_of_16_bits
@@ -104,9 +104,7 @@ def _with_input_range(
     if extrapolates:
         accepted = accepted.widened(1, x.dtype)
         further = accepted.probes(x)
-    return replace(
-        graph, input_range=accepted.shared(graph.input_shape, scales_alike(graph), x.dtype)
-    ), further
+    return replace(graph, input_range=shared_range(graph, accepted, x.dtype)), further
 
 
 def _with_room(

@@ -6,12 +6,12 @@ from midge.errors import require
 from midge.graph import Graph, InputRange
 from midge.integer import ONE
 from midge.quantiser import encode
-from midge.quantiser.builder import Builder, Value
+from midge.quantiser.builder import Builder, Operand, Value
 from midge.quantiser.calibration import Calibration
 from midge.quantiser.decode import finish
 from midge.quantiser.demand import Demand, demands
-from midge.quantiser.filters import Operand, regrid
 from midge.quantiser.layers import lower
+from midge.quantiser.regrid import regrid
 from midge.quantiser.tensor import WIDE_TOP, Tensor
 from midge.quantiser.widths import Layers, stored_bits
 

@@ -8,8 +8,8 @@ import numpy as np
 from midge.errors import require
 from midge.graph import Graph
 from midge.integer import LIMIT, ONE, Decode
-from midge.quantiser.builder import Builder
-from midge.quantiser.filters import Operand, regrid
+from midge.quantiser.builder import Builder, Operand
+from midge.quantiser.regrid import regrid
 from midge.quantiser.tensor import Tensor
 
 

@@ -1,31 +1,11 @@
-"""What the readers of each value need from it, worked out backwards from the output.
-
-This is also how a ReLU vanishes: it demands a clipped input, and then has nothing left to do.
-"""
+"""What the readers of each value need from it, worked out backwards from the output."""
 
 from dataclasses import dataclass, replace
 from functools import reduce, singledispatch
-from math import inf, prod
+from math import inf
 
-from midge.graph import (
-    Activation,
-    Affine,
-    AveragePool,
-    Concat,
-    Conv,
-    Dense,
-    Depthwise,
-    Graph,
-    Grid,
-    MaxPool,
-    Op,
-    Reshape,
-    Softmax,
-    Transpose,
-)
-
-# Beyond this input, the function is within half a step of its limit: for 8-bit results, and for wider ones.
-_FLAT_BEYOND = {"sigmoid": (6.25, 11.0), "tanh": (3.125, 5.5)}
+from midge.errors import require
+from midge.graph import Graph, Grid, Input, Op, Outputs
 
 
 @dataclass(frozen=True)
@@ -54,6 +34,7 @@ class Demand:
 
 def demands(graph: Graph, classifier: bool) -> list[Demand]:
     """The demand on every value of a float graph, the input first."""
+    require(not graph.state, "a network with state runs in floats only: it cannot be quantised")
     asked: list[list[Demand]] = [[] for _ in graph.shapes]
     asked[-1].append(Demand(fine=True, decoded=not classifier))
     grids = [graph.input_grid, *(node.grid for node in graph.nodes)]
@@ -66,50 +47,18 @@ def demands(graph: Graph, classifier: bool) -> list[Demand]:
     return found[::-1]
 
 
-def clip_range(op: Activation) -> tuple[float, ...] | None:
-    """The bounds of an activation that does nothing but clip."""
-    return {"identity": (-inf, inf), "relu": (0.0, inf), "clip": op.parameters}.get(op.function)
-
-
 @singledispatch
 def needs(op: Op, result: Demand) -> Demand:
     """What an operator asks of its inputs, given what is asked of its result. The default suits any."""
-    return Demand()
+    return replace(result, decoded=False) if op.selects else Demand()
 
 
 @needs.register
-def _moved(op: Reshape | Transpose | Concat | MaxPool, result: Demand) -> Demand:
-    return replace(result, decoded=False)
+def _input(op: Input, result: Demand) -> Demand:
+    """All inputs are encoded together, so none can impose its range or its grid."""
+    return Demand(fine=result.fine, fan_in=result.fan_in)
 
 
 @needs.register
-def _dense(op: Dense, result: Demand) -> Demand:
-    return Demand(fan_in=len(op.weights))
-
-
-@needs.register
-def _filter(op: Conv | Depthwise, result: Demand) -> Demand:
-    return Demand(padded=any(op.window.padding), fan_in=prod(op.weights.shape[:-1]))
-
-
-@needs.register
-def _average(op: AveragePool, result: Demand) -> Demand:
-    return Demand(fan_in=max(result.fan_in, prod(op.window.size)))
-
-
-@needs.register
-def _affine(op: Affine, result: Demand) -> Demand:
-    return Demand(fine=result.fine, padded=result.padded, fan_in=result.fan_in)
-
-
-@needs.register
-def _activation(op: Activation, result: Demand) -> Demand:
-    if bounds := clip_range(op):
-        low, high = (min(max(end, bounds[0]), bounds[1]) for end in (result.low, result.high))
-        return replace(result, low=low, high=high)
-    return Demand(flat_beyond=_FLAT_BEYOND.get(op.function, (inf, inf)), fine=result.fine)
-
-
-@needs.register
-def _softmax(op: Softmax, result: Demand) -> Demand:
-    return Demand(fine=True)
+def _outputs(op: Outputs, result: Demand) -> Demand:
+    return result

@@ -1,17 +1,17 @@
 """The input stage: which raw values a model accepts, and how finely it reads them."""
 
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
-from midge.graph import Affine, Graph, Grid, InputRange, features
+from midge.graph import Graph, Grid, InputRange
 from midge.integer import Encode
 from midge.quantiser.builder import Value
 from midge.quantiser.tensor import BYTE_TOP, Tensor
-from midge.simulator.ops import levels, step
+from midge.simulator.ops import levels, rounded, step
 
 _BYTE_ORIGINS = {"B": 0, "b": -128}
-_MEASUREMENT_TOP = 2047  # Sums of such inputs times byte weights still fit the fastest kernel.
 
 
 def takes_stored_bytes(graph: Graph, input_type: str) -> bool:
@@ -41,10 +41,16 @@ def encode_stored_bytes(grid: Grid, channels: int, input_type: str) -> tuple[Enc
     return encode, Tensor.on(grid, channels)
 
 
-def scales_alike(graph: Graph) -> bool:
-    """Whether the graph treats its channels as like values. Features read raw units, so they say nothing."""
-    by_channel = isinstance(graph.nodes[0].op, features.Framed | features.Centre)
-    return not (by_channel or np.ptp(_scaling(graph), axis=1).any())
+def shared_range(graph: Graph, accepted: InputRange, dtype: np.dtype) -> InputRange:
+    """One range for values that are alike: all that the graph scales alike, or a channel of one of several inputs."""
+    if not graph.ports:
+        alike = not (graph.nodes[0].op.reads_raw_units or np.ptp(_scaling(graph), axis=1).any())
+        return accepted.shared(graph.input_shape, alike, dtype)
+    ends = np.stack([accepted.low, accepted.high])
+    for port in graph.ports.values():
+        low, high = ends[:, port.start : port.start + prod(port.to)].reshape(2, -1, port.to[2])
+        low[:], high[:] = low.min(0), high.max(0)
+    return InputRange(*ends)
 
 
 def input_top(value: Value, sample: np.ndarray, accepted: InputRange) -> int:
@@ -52,7 +58,7 @@ def input_top(value: Value, sample: np.ndarray, accepted: InputRange) -> int:
     counts = (accepted.high - accepted.low).max() <= BYTE_TOP and not (sample % 1).any()
     if value.top > BYTE_TOP or (counts or value.shape[0] > 1) and not accepted.compressed.any():
         return value.top
-    return min(replace(value, bits=16).top, _MEASUREMENT_TOP)
+    return value.measurement_top
 
 
 def encode_range(
@@ -103,10 +109,10 @@ def with_common_zero(encode: Encode, tensor: Tensor, x: np.ndarray) -> Tensor:
 
 
 def _level(x: np.ndarray, exponent: np.ndarray) -> np.ndarray:
-    return np.copysign(np.floor(abs(x) * 2.0**exponent + 0.5), x).astype(np.int64)
+    return rounded(x * 2.0**exponent).astype(np.int64)
 
 
 def _scaling(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     """The scale and shift that the graph first applies to its input."""
-    first, ones = graph.nodes[0].op, np.ones(graph.input_shape[2])
-    return (first.scale * ones, first.shift * ones) if isinstance(first, Affine) else (ones, 0 * ones)
+    scale, shift = graph.nodes[0].op.as_affine or (1, 0)
+    return scale * np.ones(graph.input_shape[2]), shift * np.ones(graph.input_shape[2])

@@ -63,7 +63,10 @@ class Sums:
         pivot = np.clip(result.zero - result.low, 0, span) + 0.5
         varying = np.rint((bias - pivot) / ratio + pivot / exact + (2.0**shift - 1) / 2)
         fixed = np.ceil(bias * 2**fraction / multiplier) * 2.0**shift
-        return whole.astype(np.int64), _rescale(np.where(constant, fixed, varying), shift, multiplier, result)
+        # A weight that is too large for the device is left for the proof to refuse.
+        whole = whole.astype(np.int64)
+        smallest = next(kind for kind in (np.int8, np.int16, np.int64) if (whole.astype(kind) == whole).all())
+        return whole.astype(smallest), _rescale(np.where(constant, fixed, varying), shift, multiplier, result)
 
 
 def rescale_by(ratio: np.ndarray, bias: np.ndarray, result: Tensor) -> Rescale:

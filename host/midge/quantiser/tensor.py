@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -79,3 +80,10 @@ def covering(low: float, high: float, top: int, finest: float = 0) -> Grid:
     scale = max((high - low) / (top - knot * (low < 0)), finest) or 1.0
     zero = int(np.ceil(-low / scale / knot)) * knot
     return Grid(float(scale), zero, int(np.clip(zero + np.ceil(high / scale), max(zero, 1), top)))
+
+
+def joined(parts: Sequence[Tensor]) -> Tensor:
+    """The channels of all, one after another."""
+    scale, offset = np.concatenate([x.scale for x in parts]), np.concatenate([x.offset for x in parts])
+    top, low, high = max(x.top for x in parts), min(x.low for x in parts), max(x.high for x in parts)
+    return Tensor(scale, offset, parts[0].zero, top, low, high)

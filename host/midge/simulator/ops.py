@@ -28,19 +28,20 @@ def levels(op: integer.Encode, x: np.ndarray) -> np.ndarray:
     """Raw inputs on the encoder's scale, before they are clipped."""
     scaled = np.ldexp(x.astype(np.float64), op.exponent.astype(np.int32))
     if op.centre is None or op.knee is None:
-        return _rounded(scaled)
+        return rounded(scaled)
     # Of a float, a device keeps the leading 28 bits, and counts the rest as halvings done.
     finite = np.nan_to_num(scaled, posinf=0, neginf=0)
     skipped = (np.frexp(finite)[1].astype(np.int64) - 28).clip(0) * (op.input_type == "f")
-    distance = _rounded(finite / 2.0**skipped) - (op.centre >> skipped.clip(max=29))
+    distance = rounded(finite / 2.0**skipped) - (op.centre >> skipped.clip(max=29))
     knee = op.knee.clip(1)
     halvings = (np.frexp(abs(distance) // knee)[1] - 1).clip(0)
     size = abs(distance) // 2.0**halvings + (skipped + halvings) * knee
     compressed = op.centre + np.copysign(size, distance)
-    return np.where((op.knee > 0) & np.isfinite(scaled), compressed, _rounded(scaled))
+    return np.where((op.knee > 0) & np.isfinite(scaled), compressed, rounded(scaled))
 
 
-def _rounded(x: np.ndarray) -> np.ndarray:
+def rounded(x: np.ndarray) -> np.ndarray:
+    """Halves go away from zero."""
     return np.copysign(np.floor(abs(x) + 0.5), x)
 
 
@@ -52,39 +53,3 @@ def _encode(op: integer.Encode, x: np.ndarray) -> np.ndarray:
 @step.register
 def _decode(op: integer.Decode, x: np.ndarray) -> np.ndarray:
     return x.reshape(len(x), 1, 1, -1) * op.multiplier + op.offset
-
-
-@step.register
-def _conv(op: integer.Conv, x: np.ndarray) -> np.ndarray:
-    # Doubles hold these sums exactly, and only floats have a fast matrix product.
-    patches = op.window.patches((x - op.zero).astype(np.float64))
-    return rescale(np.tensordot(patches, op.weights.astype(np.float64), 3).astype(np.int64), op.rescale)
-
-
-@step.register
-def _depthwise(op: integer.Depthwise, x: np.ndarray) -> np.ndarray:
-    patches = op.window.patches((x - op.zero).repeat(op.weights.shape[2] // x.shape[3], axis=3))
-    return rescale(np.einsum("nyxijc,ijc->nyxc", patches, op.weights.astype(np.int64)), op.rescale)
-
-
-@step.register
-def _average(op: integer.AveragePool, x: np.ndarray) -> np.ndarray:
-    sums = op.window.patches(x).sum((3, 4))
-    by_position = sums.reshape(len(x), -1, x.shape[3]).swapaxes(1, 2)
-    return rescale(by_position, op.rescale).swapaxes(1, 2).reshape(sums.shape)
-
-
-@step.register
-def _add(op: integer.Add, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return rescale(a * op.weights[0] + b * op.weights[1], op.rescale)
-
-
-@step.register
-def _lookup(op: integer.Lookup, x: np.ndarray) -> np.ndarray:
-    return interpolate(x, op.curve)
-
-
-@step.register
-def _softmax(op: integer.Softmax, x: np.ndarray) -> np.ndarray:
-    powers = interpolate(x.max(3, keepdims=True) - x, op.curve)
-    return ((powers * ((integer.LIMIT - 1) // powers.sum(3, keepdims=True)) >> 14) + 1) >> 1

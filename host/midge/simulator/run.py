@@ -9,8 +9,6 @@ from midge.errors import require
 from midge.graph import Graph, Op
 from midge.simulator.ops import levels, step
 
-_VALUES_A_BATCH = 1 << 20
-
 
 @dataclass(frozen=True)
 class Result:
@@ -68,13 +66,11 @@ def _run(graph: Graph, x: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
 
 def simulate(graph: Graph, x: np.ndarray) -> Result:
     """Run an integer graph on raw inputs, one a row."""
-    encode, decode = graph.nodes[0].op, graph.nodes[-1].op
-    assert isinstance(encode, integer.Encode) and isinstance(decode, integer.Decode)
+    encode, decode = integer.ends(graph)
     require(len(x), "there are no inputs")
-    batch = max(1, _VALUES_A_BATCH // sum(map(prod, graph.shapes)))
     scores, clipped = [], []
-    for start in range(0, len(x), batch):
-        values, flagged = _run(graph, x[start : start + batch])
+    for rows in graph.batches(len(x)):
+        values, flagged = _run(graph, x[rows])
         wanted = levels(encode, values[0])
         clipped.append(flagged | ((wanted < encode.low) | (wanted > encode.high)).any((1, 2, 3)))
         scores.append(values[-1][:, 0, 0])
@@ -86,9 +82,7 @@ def simulate(graph: Graph, x: np.ndarray) -> Result:
 
 def _as_input(graph: Graph, x: np.ndarray) -> np.ndarray:
     """The inputs in the model's input type. As on the device, what that type cannot hold is refused."""
-    encode = graph.nodes[0].op
-    assert isinstance(encode, integer.Encode)
-    x, size = np.asarray(x), prod(graph.input_shape)
+    x, size, (encode, _) = np.asarray(x), prod(graph.input_shape), integer.ends(graph)
     found = prod(x.shape[1:])
     require(found == size, f"the model takes {size} values an input, one input a row, but a row has {found}")
     require(not np.isnan(x).any(), "an input is NaN")

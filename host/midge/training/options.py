@@ -6,7 +6,7 @@ from numbers import Integral, Real
 import numpy as np
 
 from midge.errors import require
-from midge.graph.structure import Op
+from midge.graph import Op
 from midge.nn.activations import ACTIVATIONS
 from midge.nn.containers import Sequential
 from midge.nn.optimisers import OPTIMISERS

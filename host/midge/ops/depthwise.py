@@ -1,0 +1,52 @@
+"""Convolutions that filter each channel by itself."""
+
+from dataclasses import dataclass
+from math import prod
+
+from midge import planner
+from midge.compiler.program import Registers, View
+from midge.graph import Window
+from midge.ops._filter import FloatFilter, IntegerFilter
+from midge.ops.conv import IntegerConv
+from midge.planner.layer import Layer, even_share, frame
+from umidge.kernels import depthwise
+
+
+@dataclass(frozen=True)
+class IntegerDepthwise(IntegerFilter, stored_as="integer.Depthwise"):
+    by_channel = True
+
+
+@dataclass(frozen=True)
+class Depthwise(FloatFilter, stored_as="graph.Depthwise"):
+    """Weights are (window rows, window columns, outputs). Output c reads channel c // (outputs // inputs)."""
+
+    by_channel, in_integers = True, IntegerDepthwise
+
+
+@planner.lower.register
+def _plan(op: IntegerDepthwise, layer: Layer) -> View:
+    (x,), window, outputs, target = layer.inputs, op.window, layer.shape[2], layer.target
+    if x.shape[2] == 1 and outputs > 2:
+        return planner.lower(IntegerConv(op.weights[:, :, None], window, op.zero, op.rescale), layer)
+    y, weights = layer.output(), layer.memory.table(op.weights.reshape(-1, outputs).T, "h")
+    filters = depthwise.Filters(weights, outputs, op.zero, layer.scale(op.rescale))
+    arguments = x.view, y, frame(x.shape, window), filters
+    if prod(window.size) <= target.group_taps and max(window.padding[2:]) <= target.group_sums:
+        layer.call(depthwise.grouped_depthwise, *arguments, _groups(window, layer))
+    else:
+        layer.call(depthwise.depthwise, *arguments)
+    return y
+
+
+def _groups(window: Window, layer: Layer) -> depthwise.Groups:
+    width, out_width, target = layer.inputs[0].shape[1], layer.shape[1], layer.target
+    size = even_share(out_width, max(min(target.group_sums, target.group_macs // prod(window.size)), 1))
+    stride, left = window.stride[1], window.padding[2]
+    inner = [
+        leading
+        for leading in range(0, out_width - size + 1, size)
+        if leading * stride >= left and (leading + size - 1) * stride - left + window.extent[1] <= width
+    ]
+    start, stop = (inner[0], inner[-1] + size) if inner else (0, 0)
+    return depthwise.Groups(size, start, stop, Registers(size), Registers(window.size[1]))
