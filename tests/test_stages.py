@@ -6,21 +6,33 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+HOST = ROOT / "host" / "midge"
 STAGES = [
-    *("errors", "files", "data", "graph", "integer", "nn", "importers", "simulator", "quantiser", "model"),
     *(
-        "training",
+        "errors",
+        "files",
+        "data",
+        "graph",
+        "integer",
+        "simulator",
+        "quantiser",
         "compiler",
         "targets",
         "planner",
+    ),
+    *(
+        "ops",
+        "graph.features",
+        "nn",
+        "importers",
+        "learning",
+        "model",
+        "training",
         "boards",
         "exporter",
         "device",
-        "report",
-        "commands",
-        "cli",
-        "__main__",
     ),
+    *("recording", "report", "commands", "cli", "__main__"),
 ]
 
 
@@ -33,16 +45,20 @@ def imported(path):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
+def stage(name):
+    """Of a dotted name within `midge`. `graph.features` is a stage of its own, made of operators."""
+    return STAGES.index(".".join(name[:2]) if ".".join(name[:2]) in STAGES else name[0])
+
+
 def test_each_stage_imports_only_earlier_ones():
-    package = ROOT / "host" / "midge"
     backward = [
-        f"{path.relative_to(package)} imports {'.'.join(name)}"
-        for path in package.rglob("*.py")
-        if path != package / "__init__.py"
+        f"{path.relative_to(HOST)} imports {'.'.join(name)}"
+        for path in HOST.rglob("*.py")
+        if path != HOST / "__init__.py"
         for name in imported(path)
         if name[0] == "midge"
         and name[1:]
-        and STAGES.index(name[1]) > STAGES.index(path.relative_to(package).parts[0].removesuffix(".py"))
+        and stage(name[1:]) > stage(path.relative_to(HOST).with_suffix("").parts)
     ]
     assert backward == []
 

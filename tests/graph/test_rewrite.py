@@ -112,7 +112,7 @@ def test_stored_names_never_change():
     )
     whole = "Add AveragePool Centre Conv Decode Depthwise Encode LogSpectrum Lookup Softmax Statistics"
     names = [f"graph.{name}" for name in f"{floats} Softmax Statistics Transpose Input Outputs State".split()]
-    assert {*names, *(f"integer.{name}" for name in whole.split())} <= set(Op.known)
+    assert all(map(Op.named, [*names, *(f"integer.{name}" for name in whole.split())]))
 
 
 def test_a_users_operator_opens_under_the_name_that_version_1_gave_it():

@@ -6,7 +6,7 @@ from midge.compiler.program import Buffer
 from midge.exporter.link import link_alone
 from midge.exporter.source import LISTED_COLUMNS, PROGRAM, module_source
 from midge.model import Model
-from midge.planner import Plan, plan
+from midge.planner import Schedule, plan
 from midge.planner.stream import plan_stream
 from midge.targets import Target, target_named
 
@@ -103,7 +103,7 @@ def _heap(buffer: Buffer) -> int:
     return -(-buffer.bytes // BLOCK) * BLOCK
 
 
-def _layer_costs(model: Model, planned: Plan, call_bytes: list[int]) -> list[LayerCost]:
+def _layer_costs(model: Model, planned: Schedule, call_bytes: list[int]) -> list[LayerCost]:
     layers, first = [], 0
     for node, shape, cost in zip(model.graph.nodes, model.graph.shapes[1:], planned.costs, strict=True):
         flash = cost.constant_bytes + sum(call_bytes[first : first + cost.calls])

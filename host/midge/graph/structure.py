@@ -15,7 +15,7 @@ _VALUES_A_BATCH = 1 << 19
 
 @dataclass(frozen=True)
 class Grid:
-    """How a tensor is stored: whole numbers 0..top, each standing for (stored - zero) * scale."""
+    """Stored whole numbers 0..top, which stand for (stored - zero) * scale. Elsewhere `top` is called qmax."""
 
     scale: float
     zero: int

@@ -8,12 +8,12 @@ import numpy as np
 
 from midge.errors import require
 from midge.graph import Activation, Conv, Dense, Depthwise, Graph, Reshape, Shape, Transpose, Window
-from midge.importers.builder import PADDING, Tensor
+from midge.importers.builder import PADDING, Computed
 
 _MAX_SELECTION = 1 << 16  # weights in a dense layer that only picks values
 
 
-def graph_of(output: Tensor) -> Graph:
+def graph_of(output: Computed) -> Graph:
     """The nodes up to the one that holds `output` in the file's order."""
     last, builder = in_order(output), output.builder
     if last.value == 0:
@@ -21,7 +21,7 @@ def graph_of(output: Tensor) -> Graph:
     return Graph(builder.shapes[0], tuple(builder.nodes[: last.value]), builder.grids[0])
 
 
-def solid(x: Tensor) -> Tensor:
+def solid(x: Computed) -> Computed:
     """The same tensor, on a value that holds just its elements, in any order."""
     require(x.array.size and x.array.max() != PADDING, "a tensor is empty")
     if not x.whole:
@@ -29,19 +29,19 @@ def solid(x: Tensor) -> Tensor:
     return x if x.whole else _selected(x)
 
 
-def in_order(x: Tensor) -> Tensor:
+def in_order(x: Computed) -> Computed:
     """The same tensor, on a value that holds just its elements, in its own order."""
     x = solid(x)
     axes = _strided_axes(x.array.ravel())
     return _selected(x) if axes is None else _transposed(x, axes)
 
 
-def stored_as(x: Tensor, shape: Shape) -> Tensor:
+def stored_as(x: Computed, shape: Shape) -> Computed:
     x = in_order(x)
     return x if x.stored == shape else x.then(Reshape(shape))
 
 
-def channels_last(x: Tensor) -> Tensor:
+def channels_last(x: Computed) -> Computed:
     """The same tensor, in order, with its last axis as the value's channels."""
     x, channels = in_order(x), x.array.shape[-1]
     return x if x.stored[2] == channels else x.then(Reshape((1, x.array.size // channels, channels)))
@@ -60,7 +60,7 @@ def _strided_axes(flat: np.ndarray) -> list[tuple[int, int]] | None:
     return axes
 
 
-def _transposed(x: Tensor, wanted: list[tuple[int, int]]) -> Tensor:
+def _transposed(x: Computed, wanted: list[tuple[int, int]]) -> Computed:
     """Bring each axis to its place in turn, by swapping two neighbouring blocks of axes."""
     shape, axes = x.array.shape, sorted(wanted, reverse=True)
     for place, axis in enumerate(wanted):
@@ -72,7 +72,7 @@ def _transposed(x: Tensor, wanted: list[tuple[int, int]]) -> Tensor:
     return x.move(lambda a: a.reshape(shape))
 
 
-def _selected(x: Tensor) -> Tensor:
+def _selected(x: Computed) -> Computed:
     """A layer of ones and zeros that picks, repeats or pads values."""
     size, channels = prod(x.stored), x.stored[2]
     pixels = size // channels
@@ -89,7 +89,7 @@ def _selected(x: Tensor) -> Tensor:
     return x.builder.emit(op, x.value, grid=x.grid).move(lambda a: a.reshape(x.array.shape))
 
 
-def _cropped(x: Tensor) -> Tensor:
+def _cropped(x: Computed) -> Computed:
     """Drop the outer rows and columns that the tensor does not use, a side at a time."""
     for axis, at_start in product((0, 1), (True, False)):
         used = np.unravel_index(x.array[x.array != PADDING], x.stored)[axis]

@@ -35,13 +35,13 @@ class Constant:
 
 
 @dataclass(frozen=True)
-class Tensor:
+class Computed:
     builder: "Builder"
     value: int
     array: np.ndarray  # each element's position in the flat value, or PADDING
     codes: np.dtype | None = None  # the integer type that an ONNX file holds it in, until it is dequantised
 
-    def move(self, how: Move) -> "Tensor":
+    def move(self, how: Move) -> "Computed":
         return replace(self, array=np.asarray(how(self.array)))
 
     @property
@@ -58,12 +58,12 @@ class Tensor:
         counts = np.bincount(self.array.ravel() + 1, minlength=prod(self.stored) + 1)
         return bool(counts[0] == 0 and (counts[1:] == 1).all())
 
-    def then(self, op: Op, *others: int, grid: Grid | None = None) -> "Tensor":
+    def then(self, op: Op, *others: int, grid: Grid | None = None) -> "Computed":
         """The result of an operator that leaves every element in its place."""
         return replace(self, value=self.builder.emit(op, self.value, *others, grid=grid).value)
 
 
-Operand = Constant | Tensor
+Operand = Constant | Computed
 
 
 class Builder:
@@ -87,7 +87,7 @@ class Builder:
         require(0 <= size <= _MAX_ARRAY, f"a tensor of {list(map(int, shape))} is too large for a board")
         require(self._numbers <= _MAX_NUMBERS, f"the model is too large: it has over {_MAX_NUMBERS} numbers")
 
-    def emit(self, op: Op, *inputs: int, grid: Grid | None = None) -> Tensor:
+    def emit(self, op: Op, *inputs: int, grid: Grid | None = None) -> Computed:
         """Add a node, and return its value as (rows, columns, channels)."""
         source = self.shapes[inputs[0]]
         shape = op.shape(*(self.shapes[i] for i in inputs))
@@ -106,6 +106,6 @@ class Builder:
         self.grids.append(grid)
         return self._view(len(self.nodes))
 
-    def _view(self, value: int) -> Tensor:
+    def _view(self, value: int) -> Computed:
         shape = self.shapes[value]
-        return Tensor(self, value, np.arange(prod(shape), dtype=np.int32).reshape(shape))
+        return Computed(self, value, np.arange(prod(shape), dtype=np.int32).reshape(shape))

@@ -8,7 +8,7 @@ import numpy as np
 from midge.errors import require
 from midge.graph import Activation, Add, Affine, Grid, Reshape
 from midge.importers.arrange import channels_last, solid, stored_as
-from midge.importers.builder import Builder, Constant, Operand, Tensor
+from midge.importers.builder import Builder, Computed, Constant, Operand
 from midge.importers.moves import broadcast, constant, move_axis
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -31,22 +31,22 @@ def dequantise(array: np.ndarray, scale: np.ndarray, zero_point: np.ndarray, axi
     return Constant((array.astype(np.float32) - zero) * steps, np.broadcast_to(steps, array.shape))
 
 
-def snap(x: Tensor, grid: Grid) -> Tensor:
+def snap(x: Computed, grid: Grid) -> Computed:
     """The tensor rounded to a grid. Zero is on every grid, so padding stays as it is."""
     return x if x.grid == grid else x.then(Activation("identity"), grid=grid)
 
 
-def activate(x: Tensor, function: str, *parameters: float) -> Tensor:
+def activate(x: Computed, function: str, *parameters: float) -> Computed:
     return solid(x).then(Activation(function, tuple(map(float, parameters))))
 
 
-def clip(x: Tensor, low: float = -_LARGEST, high: float = _LARGEST) -> Tensor:
+def clip(x: Computed, low: float = -_LARGEST, high: float = _LARGEST) -> Computed:
     low, high = max(low, -_LARGEST), min(high, _LARGEST)
     require(low < high, "its range is empty")
     return activate(x, "relu") if (low, high) == (0, _LARGEST) else activate(x, "clip", low, high)
 
 
-def parametric_relu(x: Tensor, slopes: Operand) -> Tensor:
+def parametric_relu(x: Computed, slopes: Operand) -> Computed:
     array = constant(slopes).array
     if array.min() == array.max():
         return activate(x, "leaky_relu", array.min())
@@ -57,8 +57,8 @@ def parametric_relu(x: Tensor, slopes: Operand) -> Tensor:
 
 
 def affine(
-    x: Tensor, scale: np.ndarray | float, shift: np.ndarray | float, grid: Grid | None = None
-) -> Tensor:
+    x: Computed, scale: np.ndarray | float, shift: np.ndarray | float, grid: Grid | None = None
+) -> Computed:
     """x * scale + shift, broadcast as NumPy does it."""
     pair = np.broadcast_shapes(np.shape(scale), np.shape(shift))
     x = solid(broadcast(x.builder, x, pair))
@@ -81,7 +81,7 @@ def add(builder: Builder, a: Operand, b: Operand) -> Operand:
     return _sum(a, b)
 
 
-def _sum(a: Tensor, b: Tensor) -> Tensor:
+def _sum(a: Computed, b: Computed) -> Computed:
     """The second is brought into the order that the first is stored in."""
     a = solid(broadcast(a.builder, a, b.array.shape))
     beside = np.empty(a.array.size, np.int32)
@@ -104,7 +104,7 @@ def multiply(builder: Builder, a: Operand, b: Operand) -> Operand:
 
 
 def divide(builder: Builder, a: Operand, b: Operand) -> Operand:
-    if isinstance(a, Tensor):
+    if isinstance(a, Computed):
         return affine(a, 1 / constant(b).array, 0)
     return Constant(fold(builder, np.divide, a, b).array.astype(a.array.dtype))
 
@@ -131,7 +131,7 @@ def cast(x: Operand, to: np.dtype) -> Operand:
     return x
 
 
-def _by_channel(x: Tensor, *arrays: np.ndarray | float) -> np.ndarray | None:
+def _by_channel(x: Computed, *arrays: np.ndarray | float) -> np.ndarray | None:
     """Each array's entry for each stored channel, if it is the same in every pixel."""
     placed = np.empty((len(arrays), prod(x.stored)), np.float32)
     for row, array in zip(placed, arrays, strict=True):

@@ -9,7 +9,7 @@ import numpy as np
 from midge.errors import require
 from midge.graph import AveragePool, Concat, Conv, Dense, Depthwise, MaxPool, Softmax, Window
 from midge.importers.arrange import channels_last, stored_as
-from midge.importers.builder import PADDING, Constant, Operand, Tensor
+from midge.importers.builder import PADDING, Computed, Constant, Operand
 from midge.importers.moves import (
     batch_to_space,
     constant,
@@ -21,7 +21,7 @@ from midge.importers.moves import (
 )
 
 
-def same_padding(x: Tensor, window: Window, extra_first: bool = False) -> Window:
+def same_padding(x: Computed, window: Window, extra_first: bool = False) -> Window:
     """The window, padded to give one output a stride."""
     padding: list[int] = []
     for size, extent, stride in zip(x.array.shape[1:3], window.extent, window.stride, strict=True):
@@ -31,7 +31,7 @@ def same_padding(x: Tensor, window: Window, extra_first: bool = False) -> Window
     return replace(window, padding=(padding[0], padding[1], padding[2], padding[3]))
 
 
-def convolve(x: Tensor, weights: Constant, bias: Operand | None, window: Window) -> Tensor:
+def convolve(x: Computed, weights: Constant, bias: Operand | None, window: Window) -> Computed:
     """Weights are (window rows, window columns, inputs of a group, outputs)."""
     if len(x.array) > 1:
         return _convolve_phases(x, weights, bias, window)
@@ -50,7 +50,7 @@ def convolve(x: Tensor, weights: Constant, bias: Operand | None, window: Window)
     return expand(x.builder.emit(Conv(array, window, offsets, steps), x.value), [0])
 
 
-def _convolve_phases(x: Tensor, weights: Constant, bias: Operand | None, window: Window) -> Tensor:
+def _convolve_phases(x: Computed, weights: Constant, bias: Operand | None, window: Window) -> Computed:
     """TensorFlow dilates a convolution by splitting the image into a batch of its phases. This joins them."""
     require(window == Window(window.size), "a strided or padded convolution of a batch is not supported")
 
@@ -65,7 +65,7 @@ def _convolve_phases(x: Tensor, weights: Constant, bias: Operand | None, window:
     return space_to_batch(result, block)
 
 
-def dense(x: Tensor, weights: Constant, bias: Operand | None = None) -> Tensor:
+def dense(x: Computed, weights: Constant, bias: Operand | None = None) -> Computed:
     """Weights are (inputs, outputs), and act on the last axis."""
     inputs, outputs = weights.array.shape
     require(x.array.shape[-1] == inputs, f"it takes {inputs} inputs and is given {x.array.shape[-1]}")
@@ -81,18 +81,20 @@ def dense(x: Tensor, weights: Constant, bias: Operand | None = None) -> Tensor:
     return reshape(result, (*x.array.shape[:-1], outputs))
 
 
-def matrix_product(a: Operand, b: Operand) -> Tensor:
-    if isinstance(a, Constant) and isinstance(b, Tensor):
+def matrix_product(a: Operand, b: Operand) -> Computed:
+    if isinstance(a, Constant) and isinstance(b, Computed):
         return move_axis(matrix_product(move_axis(b, -1, -2), move_axis(a, -1, -2)), -1, -2)
     weights = constant(b)
-    assert isinstance(a, Tensor)
+    assert isinstance(a, Computed)
     if weights.array.ndim == 1:
         return dense(a, expand(weights, [1])).move(lambda array: array[..., 0])
     result = dense(a, reshape(weights, weights.array.shape[-2:]))
     return expand(result, range(weights.array.ndim - result.array.ndim))
 
 
-def pool(x: Tensor, kind: type[MaxPool | AveragePool], window: Window, count_padding: bool = False) -> Tensor:
+def pool(
+    x: Computed, kind: type[MaxPool | AveragePool], window: Window, count_padding: bool = False
+) -> Computed:
     """Padding that came before the layer is made of zeros, which count. The window's own does not."""
     image, merged = _image(x, window)
     padded = merged != window
@@ -106,7 +108,7 @@ def pool(x: Tensor, kind: type[MaxPool | AveragePool], window: Window, count_pad
     return expand(result, [0])
 
 
-def reduce(x: Tensor, kind: type[MaxPool | AveragePool], axes: Sequence[int], keep: bool) -> Tensor:
+def reduce(x: Computed, kind: type[MaxPool | AveragePool], axes: Sequence[int], keep: bool) -> Computed:
     shape = x.array.shape
     gone = sorted({range(len(shape))[axis] for axis in axes})
     kept = [axis for axis in range(len(shape)) if axis not in gone]
@@ -115,7 +117,7 @@ def reduce(x: Tensor, kind: type[MaxPool | AveragePool], axes: Sequence[int], ke
     return reshape(result, [1 if a in gone else n for a, n in enumerate(shape) if keep or a in kept])
 
 
-def softmax(x: Tensor, axis: int) -> Tensor:
+def softmax(x: Computed, axis: int) -> Computed:
     return move_axis(channels_last(move_axis(x, axis, -1)).then(Softmax()), -1, axis)
 
 
@@ -123,7 +125,7 @@ def concatenate(parts: Sequence[Operand], axis: int) -> Operand:
     if all(isinstance(part, Constant) for part in parts):
         require(sum(part.array.size for part in parts) <= 1 << 20, "its constants are too large")
         return Constant(np.concatenate([part.array for part in parts], axis))
-    tensors = [part for part in parts if isinstance(part, Tensor)]
+    tensors = [part for part in parts if isinstance(part, Computed)]
     require(len(tensors) == len(parts), "joining a constant to a tensor is not supported")
     first, *others = (move_axis(part, axis, -1) for part in tensors)
     first = channels_last(first)
@@ -133,7 +135,7 @@ def concatenate(parts: Sequence[Operand], axis: int) -> Operand:
     return move_axis(reshape(joined, (*first.array.shape[:-1], -1)), -1, axis)
 
 
-def _image(x: Tensor, window: Window) -> tuple[Tensor, Window]:
+def _image(x: Computed, window: Window) -> tuple[Computed, Window]:
     """The tensor stored as an image, and the window with any border of zeros taken into its padding."""
     require(x.array.ndim == 4 and len(x.array) == 1, f"it needs one image, not {list(x.array.shape)}")
     real = (x.array[0] != PADDING).any(2)
@@ -146,7 +148,7 @@ def _image(x: Tensor, window: Window) -> tuple[Tensor, Window]:
     return stored_as(x, (height, width, channels)), replace(window, padding=padding)
 
 
-def _uniform(image: Tensor, window: Window, weight: float, keep_grid: bool) -> Tensor:
+def _uniform(image: Computed, window: Window, weight: float, keep_grid: bool) -> Computed:
     """Each window's sum, times `weight`."""
     channels = image.stored[2]
     image.builder.charge((*window.size, channels))

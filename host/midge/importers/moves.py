@@ -8,9 +8,9 @@ from typing import TypeVar
 import numpy as np
 
 from midge.errors import MidgeError, require
-from midge.importers.builder import PADDING, Builder, Constant, Operand, Tensor
+from midge.importers.builder import PADDING, Builder, Computed, Constant, Operand
 
-Either = TypeVar("Either", Constant, Tensor)
+Either = TypeVar("Either", Constant, Computed)
 
 
 def constant(x: Operand | None) -> Constant:
@@ -74,7 +74,7 @@ def pad(builder: Builder, x: Either, widths: Sequence[Sequence[int]], fill: Oper
     return x.move(lambda a: np.pad(a, widths, constant_values=PADDING))
 
 
-def space_to_batch(x: Tensor, block: Sequence[int]) -> Tensor:
+def space_to_batch(x: Computed, block: Sequence[int]) -> Computed:
     """Split the axes after the first into their phases, which become the batch."""
     shape, count = x.array.shape, len(block)
     sizes = [size // phases for size, phases in zip(shape[1:], block, strict=False)]
@@ -83,7 +83,7 @@ def space_to_batch(x: Tensor, block: Sequence[int]) -> Tensor:
     return reshape(transpose(split, order), (shape[0] * prod(block), *sizes, *shape[count + 1 :]))
 
 
-def batch_to_space(x: Tensor, block: Sequence[int]) -> Tensor:
+def batch_to_space(x: Computed, block: Sequence[int]) -> Computed:
     shape, count = x.array.shape, len(block)
     split = reshape(x, (*block, shape[0] // prod(block), *shape[1 : count + 1], -1))
     order = count, *chain(*((count + 1 + axis, axis) for axis in range(count))), -1

@@ -14,7 +14,7 @@ from onnx.helper import tensor_dtype_to_np_dtype
 from midge.errors import require
 from midge.graph import Grid
 from midge.importers import elementwise
-from midge.importers.builder import Builder, Constant, Operand, Tensor
+from midge.importers.builder import Builder, Computed, Constant, Operand
 from midge.importers.moves import constant
 
 
@@ -23,7 +23,7 @@ def quantise(_: Builder, options: dict[str, Any], x: Operand, scale: Operand, ze
     zero_point = np.zeros((), default) if zero is None else constant(zero).array
     kind, steps = zero_point.dtype, constant(scale).array
     require(not options.get("block_size"), "quantisation in blocks is not supported")
-    if isinstance(x, Tensor):
+    if isinstance(x, Computed):
         return replace(elementwise.snap(x, _grid(steps, zero_point, kind)), codes=kind)
     # Quantisation-aware training leaves float weights, and this rounds them.
     unit = elementwise.dequantise(np.zeros_like(x.array), steps, zero_point, options.get("axis", 1))
@@ -45,7 +45,7 @@ def dequantise(
     return replace(x, codes=None)
 
 
-def as_numbers(x: Tensor) -> Tensor:
+def as_numbers(x: Computed) -> Computed:
     """An integer input, read as the numbers that it holds."""
     require(x.grid is None, "arithmetic on a quantised tensor's integers is not supported")
     return replace(x, codes=None)
@@ -53,14 +53,14 @@ def as_numbers(x: Tensor) -> Tensor:
 
 def in_real_units(function: Callable[..., Any]) -> Callable[..., Any]:
     def checked(builder: Builder, options: Any, *inputs: Operand | None) -> Any:
-        coded = any(isinstance(x, Tensor) and x.codes is not None for x in inputs)
+        coded = any(isinstance(x, Computed) and x.codes is not None for x in inputs)
         require(not coded, "arithmetic on integers is not supported: quantise the model in the QDQ format")
         return function(builder, options, *inputs)
 
     return checked
 
 
-def keeping_codes(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def keeping_codes(function: Callable[..., Computed]) -> Callable[..., Computed]:
     return lambda builder, options, x: replace(function(builder, options, x), codes=x.codes)
 
 

@@ -12,7 +12,7 @@ from onnx.helper import tensor_dtype_to_np_dtype
 from midge.errors import require
 from midge.graph import AveragePool, MaxPool, Window
 from midge.importers import elementwise, layers, moves, onnx_codes, program
-from midge.importers.builder import Builder, Constant, Operand, Tensor
+from midge.importers.builder import Builder, Computed, Constant, Operand
 from midge.importers.elementwise import activate, affine, clip
 from midge.importers.moves import constant, integers
 
@@ -24,7 +24,9 @@ def _setting(options: Options, name: str, operand: Operand | None) -> list[int]:
     return list(options.get(name, [])) if operand is None else integers(operand)
 
 
-def _windowed(options: Options, x: Tensor, size: Any, layer: Callable[[Tensor, Window], Tensor]) -> Tensor:
+def _windowed(
+    options: Options, x: Computed, size: Any, layer: Callable[[Computed, Window], Computed]
+) -> Computed:
     """Apply a layer to a channels-first image or series. A series is an image of one row."""
     axes = x.array.ndim - 2
     require(axes in (1, 2) and len(size) == axes, "only one or two spatial axes are supported")
@@ -60,8 +62,8 @@ def _overhang(size: int, before: int, after: int, extent: int, stride: int) -> i
 
 
 def _convolve(
-    _: Builder, options: Options, x: Tensor, weights: Constant, bias: Operand | None = None
-) -> Tensor:
+    _: Builder, options: Options, x: Computed, weights: Constant, bias: Operand | None = None
+) -> Computed:
     size = weights.array.shape[2:]
     planar = (
         moves.transpose(moves.expand(weights, [2] * (2 - len(size))), [2, 3, 1, 0])
@@ -71,20 +73,20 @@ def _convolve(
     return _windowed(options, x, size, lambda image, window: layers.convolve(image, planar, bias, window))
 
 
-def _pool(kind: type[MaxPool | AveragePool], _: Builder, options: Options, x: Tensor) -> Tensor:
-    def layer(image: Tensor, window: Window) -> Tensor:
+def _pool(kind: type[MaxPool | AveragePool], _: Builder, options: Options, x: Computed) -> Computed:
+    def layer(image: Computed, window: Window) -> Computed:
         return layers.pool(image, kind, window, bool(options.get("count_include_pad")))
 
     return _windowed(options, x, options["kernel_shape"], layer)
 
 
-def _global(kind: type[MaxPool | AveragePool], _: Builder, options: Options, x: Tensor) -> Tensor:
+def _global(kind: type[MaxPool | AveragePool], _: Builder, options: Options, x: Computed) -> Computed:
     return layers.reduce(x, kind, range(2, x.array.ndim), keep=True)
 
 
 def _reduce(
-    kind: type[MaxPool | AveragePool], _: Builder, options: Options, x: Tensor, axes: Operand | None = None
-) -> Tensor:
+    kind: type[MaxPool | AveragePool], _: Builder, options: Options, x: Computed, axes: Operand | None = None
+) -> Computed:
     default = [] if options.get("noop_with_empty_axes") else range(x.array.ndim)
     return layers.reduce(x, kind, _setting(options, "axes", axes) or default, options.get("keepdims", 1))
 
@@ -94,14 +96,14 @@ def _product(_: Builder, options: Options, x: Constant, axes: Operand | None = N
     return Constant(np.asarray(x.array.prod(over, keepdims=bool(options.get("keepdims", 1)))))
 
 
-def _gemm(builder: Builder, options: Options, a: Any, b: Any, c: Operand | None = None) -> Tensor:
+def _gemm(builder: Builder, options: Options, a: Any, b: Any, c: Operand | None = None) -> Computed:
     a = moves.transpose(a, None) if options.get("transA") else a
     product = layers.matrix_product(a, moves.transpose(b, None) if options.get("transB") else b)
     shift = 0 if c is None else constant(c).array * options.get("beta", 1)
     return affine(product, options.get("alpha", 1), shift)
 
 
-def _normalise(_: Builder, options: Options, x: Tensor, *statistics: Constant) -> Tensor:
+def _normalise(_: Builder, options: Options, x: Computed, *statistics: Constant) -> Computed:
     require(not options.get("training_mode"), "it was exported in training mode")
     gain, shift, mean, variance = (s.array.reshape(-1, *[1] * (x.array.ndim - 2)) for s in statistics)
     scale = gain / np.sqrt(variance.astype(float) + options.get("epsilon", 1e-5))
@@ -109,8 +111,8 @@ def _normalise(_: Builder, options: Options, x: Tensor, *statistics: Constant) -
 
 
 def _clip(
-    _: Builder, options: Options, x: Tensor, low: Operand | None = None, high: Operand | None = None
-) -> Tensor:
+    _: Builder, options: Options, x: Computed, low: Operand | None = None, high: Operand | None = None
+) -> Computed:
     return clip(
         x,
         options.get("min", -np.inf) if low is None else constant(low).array.item(),
@@ -118,11 +120,11 @@ def _clip(
     )
 
 
-def _hard_sigmoid(_: Builder, options: Options, x: Tensor) -> Tensor:
+def _hard_sigmoid(_: Builder, options: Options, x: Computed) -> Computed:
     return clip(affine(x, options.get("alpha", 0.2), options.get("beta", 0.5)), 0, 1)
 
 
-def _selu(_: Builder, options: Options, x: Tensor) -> Tensor:
+def _selu(_: Builder, options: Options, x: Computed) -> Computed:
     return affine(activate(x, "elu", options.get("alpha", 1.6732632)), options.get("gamma", 1.050701), 0)
 
 
@@ -130,7 +132,7 @@ def _flatten(_: Builder, options: Options, x: Any) -> Any:
     return moves.reshape(x, (prod(x.array.shape[: options.get("axis", 1)]), -1))
 
 
-def _softmax(builder: Builder, options: Options, x: Tensor) -> Tensor:
+def _softmax(builder: Builder, options: Options, x: Computed) -> Computed:
     if options["opset"] >= 13:
         return layers.softmax(x, options.get("axis", -1))
     return moves.reshape(layers.softmax(_flatten(builder, options, x), -1), x.array.shape)
@@ -173,7 +175,7 @@ def _filled(builder: Builder, options: Options, shape: Operand) -> Constant:
 
 
 def _cast(_: Builder, options: Options, x: Operand) -> Operand:
-    if isinstance(x, Tensor) and x.codes is not None:
+    if isinstance(x, Computed) and x.codes is not None:
         x = onnx_codes.as_numbers(x)
     return elementwise.cast(x, tensor_dtype_to_np_dtype(options["to"]))
 

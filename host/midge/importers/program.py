@@ -11,7 +11,7 @@ from midge.errors import MidgeError, require
 from midge.graph import Grid, Softmax
 from midge.importers import layers
 from midge.importers.arrange import graph_of
-from midge.importers.builder import Builder, Constant, Operand, Tensor
+from midge.importers.builder import Builder, Computed, Constant, Operand
 from midge.importers.elementwise import snap
 from midge.importers.imported import Imported, last_layer
 from midge.importers.tidy import tidy
@@ -34,7 +34,7 @@ class Ending:
     """What only a model's last operator may give: a ranking of the classes, in a form the device lacks."""
 
     name: str
-    probabilities: Tensor
+    probabilities: Computed
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Program:
     grid: Callable[[Any], Grid | None] = lambda _: None  # the grid that the file gives a tensor
     values: dict[Hashable, Operand | Ending] = field(default_factory=dict)
 
-    def translate(self, x: Tensor, input_type: str) -> Imported:
+    def translate(self, x: Computed, input_type: str) -> Imported:
         self.operations = self._with_swish()
         operations = self._needed()
         self._refuse_unsupported(operations)
@@ -131,14 +131,14 @@ class Program:
             self.values[operation.outputs[0]] = endings[0]
             return
         for x in inputs:
-            if isinstance(x, Constant | Tensor):
+            if isinstance(x, Constant | Computed):
                 builder.charge(x.array.shape)
         try:
             result = self.operators.functions[operation.name](builder, operation.options, *inputs)
         except AttributeError:  # A layer was given a constant where it takes a tensor.
-            require(any(isinstance(x, Tensor) for x in inputs), "it is not supported on constants")
+            require(any(isinstance(x, Computed) for x in inputs), "it is not supported on constants")
             raise
-        grid = self.grid(operation.outputs[0]) if isinstance(result, Tensor) else None
+        grid = self.grid(operation.outputs[0]) if isinstance(result, Computed) else None
         self.values[operation.outputs[0]] = snap(result, grid) if grid else result
 
 
@@ -153,21 +153,21 @@ def only(kind: str, found: Sequence[Any]) -> Any:
     return found[0]
 
 
-def argmax(x: Tensor, axis: int) -> Ending:
+def argmax(x: Computed, axis: int) -> Ending:
     require(x.array.shape[axis] == x.array.size, "only an argmax of the whole output is supported")
     return Ending("argmax", x if _is_softmax(x) else layers.softmax(x, axis))
 
 
-def log_softmax(x: Tensor, axis: int) -> Ending:
+def log_softmax(x: Computed, axis: int) -> Ending:
     return Ending("log-softmax", layers.softmax(x, axis))
 
 
-def logarithm(x: Tensor) -> Ending:
+def logarithm(x: Computed) -> Ending:
     require(_is_softmax(x), "only the logarithm of a final softmax is supported")
     return Ending("log-softmax", x)
 
 
-def _is_softmax(x: Tensor) -> bool:
+def _is_softmax(x: Computed) -> bool:
     return isinstance(last_layer(graph_of(x))[0], Softmax)
 
 

@@ -10,7 +10,7 @@ from tflite import ActivationFunctionType, Padding, TensorType
 from midge.errors import require
 from midge.graph import AveragePool, Grid, MaxPool, Window
 from midge.importers import elementwise, layers, moves, program
-from midge.importers.builder import Builder, Constant, Operand, Tensor
+from midge.importers.builder import Builder, Computed, Constant, Operand
 from midge.importers.elementwise import activate, affine, clip
 from midge.importers.moves import integers
 
@@ -34,13 +34,13 @@ def _fused(options: Any, x: Operand) -> Operand:
     return x if options is None else _FUSED[options.FusedActivationFunction()](x)
 
 
-def _window(options: Any, x: Tensor, size: tuple[int, int], dilation: tuple[int, int] = (1, 1)) -> Window:
+def _window(options: Any, x: Computed, size: tuple[int, int], dilation: tuple[int, int] = (1, 1)) -> Window:
     window = Window(size, (options.StrideH(), options.StrideW()), dilation=dilation)
     return layers.same_padding(x, window) if options.Padding() == Padding.SAME else window
 
 
 def _convolve(
-    order: list[int], _: Builder, options: Any, x: Tensor, weights: Constant, bias: Operand | None = None
+    order: list[int], _: Builder, options: Any, x: Computed, weights: Constant, bias: Operand | None = None
 ) -> Operand:
     weights = moves.transpose(weights, order)
     size = weights.array.shape[0], weights.array.shape[1]
@@ -48,24 +48,26 @@ def _convolve(
     return _fused(options, layers.convolve(x, weights, bias, window))
 
 
-def _dense(_: Builder, options: Any, x: Tensor, weights: Constant, bias: Operand | None = None) -> Operand:
+def _dense(_: Builder, options: Any, x: Computed, weights: Constant, bias: Operand | None = None) -> Operand:
     require(options is None or not options.WeightsFormat(), "shuffled weights are not supported")
     if options is None or not options.KeepNumDims():
         x = moves.reshape(x, (-1, weights.array.shape[1]))
     return _fused(options, layers.dense(x, moves.transpose(weights, None), bias))
 
 
-def _matrix_product(_: Builder, options: Any, a: Any, b: Any) -> Tensor:
+def _matrix_product(_: Builder, options: Any, a: Any, b: Any) -> Computed:
     a = moves.move_axis(a, -1, -2) if options.AdjX() else a
     return layers.matrix_product(a, moves.move_axis(b, -1, -2) if options.AdjY() else b)
 
 
-def _pool(kind: type[MaxPool | AveragePool], _: Builder, options: Any, x: Tensor) -> Operand:
+def _pool(kind: type[MaxPool | AveragePool], _: Builder, options: Any, x: Computed) -> Operand:
     window = _window(options, x, (options.FilterHeight(), options.FilterWidth()))
     return _fused(options, layers.pool(x, kind, window))
 
 
-def _reduce(kind: type[MaxPool | AveragePool], _: Builder, options: Any, x: Tensor, axes: Operand) -> Tensor:
+def _reduce(
+    kind: type[MaxPool | AveragePool], _: Builder, options: Any, x: Computed, axes: Operand
+) -> Computed:
     return layers.reduce(x, kind, integers(axes), options is not None and options.KeepDims())
 
 
@@ -73,7 +75,7 @@ def _product(_: Builder, options: Any, x: Constant, axes: Operand) -> Constant:
     return Constant(np.asarray(x.array.prod(tuple(integers(axes)), keepdims=options.KeepDims())))
 
 
-def _softmax(_: Builder, options: Any, x: Tensor) -> Tensor:
+def _softmax(_: Builder, options: Any, x: Computed) -> Computed:
     beta = options.Beta()
     require(0 < beta < 1e6, "its beta is invalid")
     if beta != 1:
@@ -125,12 +127,12 @@ def _pad(builder: Builder, _: Any, x: Any, widths: Operand, fill: Operand | None
     return moves.pad(builder, x, _pairs(widths), fill)
 
 
-def _space_to_batch(builder: Builder, _: Any, x: Tensor, block: Operand, padding: Operand) -> Tensor:
+def _space_to_batch(builder: Builder, _: Any, x: Computed, block: Operand, padding: Operand) -> Computed:
     widths = [[0, 0], *_pairs(padding), [0, 0]]
     return moves.space_to_batch(moves.pad(builder, x, widths), integers(block))
 
 
-def _batch_to_space(_: Builder, options: Any, x: Tensor, block: Operand, crops: Operand) -> Tensor:
+def _batch_to_space(_: Builder, options: Any, x: Computed, block: Operand, crops: Operand) -> Computed:
     kept = [slice(before, -after or None) for before, after in [[0, 0], *_pairs(crops)]]
     return moves.cut(moves.batch_to_space(x, integers(block)), kept)
 

@@ -19,7 +19,7 @@ def prove(graph: Graph) -> None:
     require(2 <= len(graph.nodes) <= MAX_NODES, f"a model has 2 to {MAX_NODES} layers")
     for shape in graph.shapes:
         require(min(shape) > 0 and prod(shape) <= MAX_ELEMENTS, f"{shape} is over {MAX_ELEMENTS} values")
-    tops = [0]
+    qmaxes = [0]
     for index, node in enumerate(graph.nodes):
         shape, output = graph.shapes[node.inputs[0]], graph.shapes[index + 1]
         try:
@@ -31,23 +31,23 @@ def prove(graph: Graph) -> None:
                 isinstance(node.op, ops.Decode) == last and (node.grid is None) == last, "misplaced output"
             )
             require(node.op.arity in (None, len(node.inputs)), "it has the wrong number of inputs")
-            top = largest(node.op, [tops[i] for i in node.inputs], shape, output)
-            require(node.grid is None or top <= node.grid.top <= ONE, "its results do not fit their storage")
+            qmax = largest(node.op, [qmaxes[i] for i in node.inputs], shape, output)
+            require(node.grid is None or qmax <= node.grid.top <= ONE, "its results do not fit their storage")
         except MidgeError as error:
             raise MidgeError(f"layer {index} ({node.op.display_name(output)}): {error}") from None
-        tops.append(node.grid.top if node.grid else 0)
+        qmaxes.append(node.grid.top if node.grid else 0)
 
 
 @singledispatch
-def largest(op: Op, tops: list[int], shape: Shape, output: Shape) -> int:
+def largest(op: Op, qmaxes: list[int], shape: Shape, output: Shape) -> int:
     """Check one operator, given its inputs' largest values, and return its own."""
     require(op.selects, "it is not an integer operator")
-    return max(tops)
+    return max(qmaxes)
 
 
-def within_int16(top: int) -> int:
-    require(top < ONE, "its input is not within 0..32767")
-    return top
+def within_int16(qmax: int) -> int:
+    require(qmax < ONE, "its input is not within 0..32767")
+    return qmax
 
 
 def whole(array: np.ndarray, low: int, high: int, shape: tuple[int, ...] | None = None) -> np.ndarray:
@@ -73,7 +73,7 @@ def sampled(curve: ops.Curve) -> np.ndarray:
 
 
 @largest.register
-def _encode(op: ops.Encode, tops: list[int], shape: Shape, output: Shape) -> int:
+def _encode(op: ops.Encode, qmaxes: list[int], shape: Shape, output: Shape) -> int:
     require(op.input_type in ops.INPUT_TYPES, f"unknown input type {op.input_type!r}")
     whole(op.exponent, *((-120, 120) if op.input_type == "f" else (-16, 13)), shape[2:])
     low, high, origin = (whole(a, -(1 << 28), 1 << 28, shape[2:]) for a in (op.low, op.high, op.origin))
@@ -85,9 +85,9 @@ def _encode(op: ops.Encode, tops: list[int], shape: Shape, output: Shape) -> int
 
 
 @largest.register
-def _decode(op: ops.Decode, tops: list[int], shape: Shape, output: Shape) -> int:
+def _decode(op: ops.Decode, qmaxes: list[int], shape: Shape, output: Shape) -> int:
     whole(op.exponent, -126, 96, output[2:])
     multiplier, offset = (whole(a, 1 - LIMIT, LIMIT - 1, output[2:]) for a in (op.multiplier, op.offset))
-    product = multiplier * tops[0]
+    product = multiplier * qmaxes[0]
     require(max(abs(product).max(), abs(product + offset).max()) < LIMIT, "a score can overflow")
     return 0

@@ -10,7 +10,7 @@ from midge.graph import Activation, Affine, Graph, InputRange, Node
 from midge.graph.input_range import saturated
 from midge.model.make import make_model
 from midge.model.model import Model
-from midge.quantiser.tensor import WIDE_TOP
+from midge.quantiser.tensor import INT16_MAX
 
 # Each input's range grows by a factor between these: by enough to hold its level reversed, where that can be.
 _LEAST_GROWTH, _MOST_GROWTH = 4, 64
@@ -18,7 +18,7 @@ _REVERSED = 2.5  # times the level
 
 
 def wide_features(model: Model) -> Model:
-    """A model whose scores are the detector's features, each spread over 0..WIDE_TOP."""
+    """A model whose scores are the detector's features, each spread over 0..INT16_MAX."""
     front, dtype = _front(model), np.dtype(integer.INPUT_TYPES[model.input_type])
     trained = front.input_range or _encoded_range(model)
     level, reach = (trained.high + trained.low) / 2, (trained.high - trained.low) / 2
@@ -30,7 +30,7 @@ def wide_features(model: Model) -> Model:
     (source,), ones = graph.nodes[-1].inputs, np.ones(graph.shapes[-1][2], np.int64)
     grid = graph.nodes[source - 1].grid
     assert grid
-    stored = Node(integer.Decode(ones * (WIDE_TOP // grid.top), 0 * ones, 0 * ones), (source,))
+    stored = Node(integer.Decode(ones * (INT16_MAX // grid.top), 0 * ones, 0 * ones), (source,))
     return replace(
         model, graph=replace(graph, nodes=(*graph.nodes[:-1], stored)), floats=None, threshold=None
     )

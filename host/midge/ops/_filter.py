@@ -13,7 +13,7 @@ from midge.integer import ONE, Rescale, proof
 from midge.quantiser import Builder, Demand, Operand, Tensor, Value, pruning
 from midge.quantiser.regrid import made_uniform, within_int16
 from midge.quantiser.sums import Sums
-from midge.quantiser.tensor import WIDE_TOP
+from midge.quantiser.tensor import INT16_MAX
 
 
 class Weighted(Op):
@@ -108,14 +108,14 @@ def _quantise(op: FloatFilter, builder: Builder, result: Value, x: Operand) -> T
 
     weights = op.weights.reshape(-1, outputs).astype(np.float64)
     bias = op.bias + (weights * by_term(tensor.offset + zero * tensor.scale)).sum(0)
-    largest_term = tensor.top + zero if op.by_channel else max(zero, tensor.top - zero)
-    largest_weight = 127 if result.weight_bits == 8 else WIDE_TOP
+    largest_term = tensor.qmax + zero if op.by_channel else max(zero, tensor.qmax - zero)
+    largest_weight = 127 if result.weight_bits == 8 else INT16_MAX
     sums = Sums(weights * by_term(tensor.scale), bias, largest_term, largest_weight)
     if op.weight_scale is not None and result.demand.grid and tensor.uniform:
         sums = replace(sums, step=np.broadcast_to(op.weight_scale * tensor.scale[:1], outputs))
     elif x.value.seen:
         mean = (x.value.seen.mean - tensor.offset) / np.where(tensor.scale, tensor.scale, 1)
-        taps = op.window.patches(mean.clip(0, tensor.top)[None] - zero)
+        taps = op.window.patches(mean.clip(0, tensor.qmax)[None] - zero)
         sums = replace(sums, mean_terms=by_term(taps.mean((0, 1, 2))))
 
     stored = result.layout(sums.finest)
@@ -126,9 +126,9 @@ def _quantise(op: FloatFilter, builder: Builder, result: Value, x: Operand) -> T
 
 
 @proof.largest.register
-def _prove(op: IntegerFilter, tops: list[int], shape: Shape, output: Shape) -> int:
-    require(0 <= op.zero <= tops[0] < ONE, "its input is not within 0..32767")
-    size = max(op.zero, tops[0] - op.zero)
+def _prove(op: IntegerFilter, qmaxes: list[int], shape: Shape, output: Shape) -> int:
+    require(0 <= op.zero <= qmaxes[0] < ONE, "its input is not within 0..32767")
+    size = max(op.zero, qmaxes[0] - op.zero)
     weights = proof.whole(op.weights, -ONE, ONE - 1).reshape(-1, output[2])
     return proof.rescaled(op.rescale, abs(weights).sum(0) * size, output[2])
 

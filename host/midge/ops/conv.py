@@ -13,7 +13,7 @@ from midge.ops._filter import FloatFilter, IntegerFilter, Weighted
 from midge.ops.layout import Reshape
 from midge.planner.layer import Layer, even_share, frame
 from midge.quantiser import Builder, Demand, Operand, Tensor, Value
-from midge.quantiser.tensor import WIDE_TOP
+from midge.quantiser.tensor import INT16_MAX
 from midge.simulator.run import beyond, unclamped
 from midge.targets.tile import Tile
 from umidge.kernels import conv, dense
@@ -68,7 +68,7 @@ def _needs(op: Dense, result: Demand) -> Demand:
 @quantiser.lower.register
 def _quantise(op: Dense, builder: Builder, result: Value, x: Operand) -> Tensor:
     maker = builder.nodes[x.tensor.index - 1]
-    if isinstance(maker.op, Reshape) and x.tensor.uniform and x.tensor.top <= WIDE_TOP:
+    if isinstance(maker.op, Reshape) and x.tensor.uniform and x.tensor.qmax <= INT16_MAX:
         # A window over the whole input reads it in the same order, whatever its shape.
         shape = builder.shapes[maker.inputs[0] - 1]
         scale, offset = (np.full(shape[2], array[0]) for array in (x.tensor.scale, x.tensor.offset))
@@ -103,7 +103,7 @@ def _dense(op: IntegerConv, layer: Layer) -> View:
         (tile, part)
         for tile in layer.target.tiles_by_cost
         for part in (even_share(len(rows), most) for most in tile.list_lengths)
-        if tile.holds(rows, part, op.zero, x.top)
+        if tile.holds(rows, part, op.zero, x.qmax)
     )
     # The wider the layer, the more a wrong guess costs.
     probes = min(max(rows.shape[1] // 2, 12), len(rows)) if len(rows) >= layer.target.probed_inputs else 0
@@ -119,7 +119,7 @@ def _convolve(op: IntegerConv, layer: Layer) -> View:
     for tile in layer.target.tiles_by_cost:
         windows = _windows_in_strip(window, layer.shape[1], tile.list_lengths[0] // column)
         columns = (windows - 1) * window.stride[1] + window.size[1]
-        if tile.holds(rows, columns * column, op.zero, x.top):
+        if tile.holds(rows, columns * column, op.zero, x.qmax):
             break
     marks = layer.memory.reserve("i", 2 * columns + 2) if windows > 1 else Registers(0)
     blank = simulator.rescale(np.zeros(layer.shape[2], np.int64), unclamped(op.rescale))

@@ -15,7 +15,7 @@ from midge.planner import Layer
 from midge.quantiser import Builder, Demand, Operand, Tensor, Value, pruning
 from midge.quantiser.regrid import look_up, uniform
 from midge.quantiser.sums import Sums
-from midge.quantiser.tensor import WIDE_TOP, knot_shift
+from midge.quantiser.tensor import INT16_MAX, knot_shift
 from umidge.kernels import elementwise
 
 FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
@@ -53,7 +53,7 @@ class Affine(Op, stored_as="graph.Affine"):
 
 @quantiser.needs.register
 def _needs_affine(op: Affine, result: Demand) -> Demand:
-    return Demand(fine=result.fine, padded=result.padded, fan_in=result.fan_in)
+    return Demand(precise=result.precise, padded=result.padded, fan_in=result.fan_in)
 
 
 @quantiser.lower.register
@@ -85,7 +85,7 @@ class IntegerAdd(Add, stored_as="integer.Add"):
 def _quantise_add(op: Add, builder: Builder, result: Value, *inputs: Operand) -> Tensor:
     a, b = (uniform(builder, x) for x in inputs)
     weights, zeros = np.array([a.scale[:1], b.scale[:1]]), np.array([[a.zero], [b.zero]])
-    sums = Sums(weights, a.offset[:1] + b.offset[:1], max(a.top, b.top), WIDE_TOP, zeros)
+    sums = Sums(weights, a.offset[:1] + b.offset[:1], max(a.qmax, b.qmax), INT16_MAX, zeros)
     bounds = tuple(np.add(a.bounds, b.bounds))
     stored = result.uniform_layout(sums.finest, bounds)
     whole, rescale = sums.fit(replace(stored, scale=stored.scale[:1], offset=stored.offset[:1]))
@@ -93,9 +93,9 @@ def _quantise_add(op: Add, builder: Builder, result: Value, *inputs: Operand) ->
 
 
 @proof.largest.register
-def _prove_add(op: IntegerAdd, tops: list[int], shape: Shape, output: Shape) -> int:
+def _prove_add(op: IntegerAdd, qmaxes: list[int], shape: Shape, output: Shape) -> int:
     require(max(map(abs, op.weights)) < LIMIT, "a sum can overflow")
-    return proof.rescaled(op.rescale, abs(op.weights[0]) * tops[0] + abs(op.weights[1]) * tops[1], 1)
+    return proof.rescaled(op.rescale, abs(op.weights[0]) * qmaxes[0] + abs(op.weights[1]) * qmaxes[1], 1)
 
 
 @simulator.step.register
@@ -152,7 +152,7 @@ def _needs_activation(op: Activation, result: Demand) -> Demand:
     ):  # This is how a ReLU vanishes: the layer before it clips, and leaves it nothing to do.
         low, high = (min(max(end, bounds[0]), bounds[1]) for end in (result.low, result.high))
         return replace(result, low=low, high=high)
-    return Demand(flat_beyond=_FLAT_BEYOND.get(op.function, (inf, inf)), fine=result.fine)
+    return Demand(flat_beyond=_FLAT_BEYOND.get(op.function, (inf, inf)), precise=result.precise)
 
 
 @quantiser.lower.register
@@ -162,8 +162,13 @@ def _quantise_activation(op: Activation, builder: Builder, result: Value, x: Ope
         if (low >= bounds[0] - slack).all() and (high <= bounds[1] + slack).all():
             return x.tensor
     tensor = uniform(builder, x)
-    if op.function == "sigmoid" and result.top == WIDE_TOP and result.demand.fine and not result.demand.grid:
-        stored = Tensor.on(Grid(1 / ONE, 0, WIDE_TOP), result.shape[2])
+    if (
+        op.function == "sigmoid"
+        and result.qmax == INT16_MAX
+        and result.demand.precise
+        and not result.demand.grid
+    ):
+        stored = Tensor.on(Grid(1 / ONE, 0, INT16_MAX), result.shape[2])
     else:
         reached = op.forward(np.linspace(*tensor.bounds, 257))
         stored = result.whole_layout(0, (reached.min(0), reached.max(0)))
@@ -171,9 +176,9 @@ def _quantise_activation(op: Activation, builder: Builder, result: Value, x: Ope
 
 
 @proof.largest.register
-def _prove_lookup(op: Lookup, tops: list[int], shape: Shape, output: Shape) -> int:
+def _prove_lookup(op: Lookup, qmaxes: list[int], shape: Shape, output: Shape) -> int:
     table = proof.sampled(op.curve)
-    require(len(table) > (tops[0] >> op.curve.shift) + (op.curve.shift > 0), "its curve is too short")
+    require(len(table) > (qmaxes[0] >> op.curve.shift) + (op.curve.shift > 0), "its curve is too short")
     return int(table.max())
 
 
@@ -222,22 +227,22 @@ class IntegerSoftmax(Op, stored_as="integer.Softmax"):
 
 @quantiser.needs.register
 def _needs_softmax(op: Softmax, result: Demand) -> Demand:
-    return Demand(fine=True)
+    return Demand(precise=True)
 
 
 @quantiser.lower.register
 def _quantise_softmax(op: Softmax, builder: Builder, result: Value, x: Operand) -> Tensor:
     tensor = uniform(builder, x)
-    vanishes = int(min(np.ceil(np.log(2 * ONE) / tensor.scale[0]), tensor.top))
+    vanishes = int(min(np.ceil(np.log(2 * ONE) / tensor.scale[0]), tensor.qmax))
     shift = knot_shift(vanishes)
     distances = np.arange(-(-vanishes >> shift) + 1) << shift
-    table = np.rint(WIDE_TOP * np.exp(-distances * tensor.scale[0])).astype(np.int16)
+    table = np.rint(INT16_MAX * np.exp(-distances * tensor.scale[0])).astype(np.int16)
     stored = Tensor.on(Grid(1 / ONE, 0, ONE), result.shape[2])
     return builder.add(IntegerSoftmax(Curve(table, shift)), stored, tensor)
 
 
 @proof.largest.register
-def _prove_softmax(op: IntegerSoftmax, tops: list[int], shape: Shape, output: Shape) -> int:
+def _prove_softmax(op: IntegerSoftmax, qmaxes: list[int], shape: Shape, output: Shape) -> int:
     table = proof.sampled(op.curve)
     require(table[0] > 0 and table.max() * shape[2] < LIMIT, "a sum can overflow")
     return ONE
@@ -254,6 +259,6 @@ def _plan_softmax(op: IntegerSoftmax, layer: Layer) -> View:
     (x,), y = layer.inputs, layer.output(in_place=True)
     table, shift = op.curve.table, op.curve.shift
     padded = layer.memory.table(np.append(table, table[-1]), "h")
-    reach = min((len(table) - 1) << shift, x.top)
+    reach = min((len(table) - 1) << shift, x.qmax)
     layer.call(elementwise.softmax, x.view, y, x.size // x.shape[2], x.shape[2], padded, shift, reach)
     return y

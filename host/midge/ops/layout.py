@@ -12,7 +12,7 @@ from midge.graph import Op, Shape
 from midge.planner import Layer
 from midge.quantiser import Builder, Operand, Tensor, Value, pruning
 from midge.quantiser.regrid import restated, within_int16
-from midge.quantiser.tensor import BYTE_TOP, joined
+from midge.quantiser.tensor import UINT8_MAX, joined
 from umidge.kernels import layout
 
 
@@ -83,12 +83,12 @@ class Concat(Op, stored_as="graph.Concat"):
 
 @quantiser.lower.register
 def _quantise_concat(op: Concat, builder: Builder, result: Value, *inputs: Operand) -> Tensor:
-    mixed = len({x.tensor.top > BYTE_TOP for x in inputs}) > 1
+    mixed = len({x.tensor.qmax > UINT8_MAX for x in inputs}) > 1
 
     def suited(x: Operand) -> Tensor:
         """Channels of 8 and of 15 bits cannot share the precision of one layer's weights."""
         grid, tensor = result.demand.grid, x.tensor
-        odd_width = mixed and (tensor.top > BYTE_TOP) != (result.top > BYTE_TOP)
+        odd_width = mixed and (tensor.qmax > UINT8_MAX) != (result.qmax > UINT8_MAX)
         if odd_width or grid and not tensor.is_on(grid):
             return restated(builder, tensor, replace(x.value, demand=result.demand))
         return within_int16(builder, tensor)

@@ -14,7 +14,7 @@ from midge.planner.layer import Layer, frame
 from midge.quantiser import Builder, Demand, Operand, Tensor, Value, pruning
 from midge.quantiser.regrid import made_uniform, within_int16
 from midge.quantiser.sums import rescale_by
-from midge.quantiser.tensor import WIDE_TOP
+from midge.quantiser.tensor import INT16_MAX
 from umidge.kernels import pool
 
 
@@ -74,9 +74,9 @@ def _quantise_average(op: AveragePool, builder: Builder, result: Value, x: Opera
     tensor, counts = within_int16(builder, x.tensor), op.window.counts(x.value.shape).ravel().clip(1)
     # Whatever each channel's scale, a mean has finer steps than its terms.
     # A grid that a file fixed may be finer still, and then needs them all.
-    finer = int(np.clip((WIDE_TOP if result.demand.grid else result.top) // tensor.top, 1, counts.min()))
-    top = tensor.top * finer
-    stored = Tensor(tensor.scale / finer, tensor.offset, tensor.zero * finer, top, 0, top)
+    finer = int(np.clip((INT16_MAX if result.demand.grid else result.qmax) // tensor.qmax, 1, counts.min()))
+    qmax = tensor.qmax * finer
+    stored = Tensor(tensor.scale / finer, tensor.offset, tensor.zero * finer, qmax, 0, qmax)
     gain, bias = float(finer), np.zeros(len(counts))
     if tensor.uniform:
         finest = tensor.scale[0] / counts.min()
@@ -86,14 +86,14 @@ def _quantise_average(op: AveragePool, builder: Builder, result: Value, x: Opera
             bias += (tensor.offset[0] - stored.offset[0]) / stored.scale[0]
     if gain == 1 and result.demand.grid:
         # A plain mean has exact halves. TFLite rounds them away from mid-grid, and most lie near `zero`.
-        bias -= (0.75 if stored.zero < stored.top / 2 else 0.25) / counts
+        bias -= (0.75 if stored.zero < stored.qmax / 2 else 0.25) / counts
     rescale = rescale_by(gain / counts, bias, stored)
     return builder.add(IntegerAveragePool(op.window, rescale), stored, tensor)
 
 
 @proof.largest.register
-def _prove_average(op: IntegerAveragePool, tops: list[int], shape: Shape, output: Shape) -> int:
-    return proof.rescaled(op.rescale, prod(op.window.size) * tops[0], output[0] * output[1])
+def _prove_average(op: IntegerAveragePool, qmaxes: list[int], shape: Shape, output: Shape) -> int:
+    return proof.rescaled(op.rescale, prod(op.window.size) * qmaxes[0], output[0] * output[1])
 
 
 @pruning.bounds.register  # No result falls as an input rises.

@@ -98,19 +98,19 @@ def _quantise_statistics(op: Statistics, builder: Builder, result: Value, x: Ope
     unit = np.outer(tensor.scale, [units.get(kind, eighth) for kind in op.kinds]).ravel()
     origin = np.outer(tensor.offset, [kind in ("mean", "min", "max") for kind in op.kinds]).ravel()
 
-    (low, high), top = result.reached, result.measurement_top
+    (low, high), qmax = result.reached, result.measurement_qmax
     # Rounding the samples moves even a constant statistic by up to a step.
     margin = np.maximum((high - low) * max(_HEADROOM, result.slack), 2 * tensor.scale.repeat(len(op.kinds)))
     low = np.maximum(low - margin, origin)
-    step = np.maximum((high + margin - low) / top, unit)
-    stored = Tensor(step, low, 0, top, 0, top, flags_low=bool((low > origin).any()), flags_high=True)
+    step = np.maximum((high + margin - low) / qmax, unit)
+    stored = Tensor(step, low, 0, qmax, 0, qmax, flags_low=bool((low > origin).any()), flags_high=True)
     rescale = rescale_by(unit / step, (origin - low) / step, stored)
     return builder.add(IntegerStatistics(op.size, op.stride, op.kinds, rescale=rescale), stored, tensor)
 
 
 @proof.largest.register
-def _prove_statistics(op: IntegerStatistics, tops: list[int], shape: Shape, output: Shape) -> int:
-    return proof.rescaled(op.rescale, max(op.size, 64) * (proof.within_int16(tops[0]) + 1), output[2])
+def _prove_statistics(op: IntegerStatistics, qmaxes: list[int], shape: Shape, output: Shape) -> int:
+    return proof.rescaled(op.rescale, max(op.size, 64) * (proof.within_int16(qmaxes[0]) + 1), output[2])
 
 
 @simulator.step.register
@@ -159,26 +159,26 @@ class IntegerCentre(Centre, stored_as="integer.Centre"):
 
 @quantiser.needs.register
 def _needs(op: Framed | Centre, result: Demand) -> Demand:
-    return Demand(fine=True)
+    return Demand(precise=True)
 
 
 @quantiser.lower.register
 def _quantise_centre(op: Centre, builder: Builder, result: Value, x: Operand) -> Tensor:
     tensor = within_int16(builder, x.tensor)
     (low, high), unit = result.reached, tensor.scale / 2**EIGHTHS
-    grid, room = covering(-1, 1, result.measurement_top), 1 + 2 * max(_HEADROOM, result.slack)
+    grid, room = covering(-1, 1, result.measurement_qmax), 1 + 2 * max(_HEADROOM, result.slack)
     # Each channel has its own step, and all share a zero, so that a padded layer can follow.
     size = np.maximum(np.maximum(-low, high) * room * grid.scale, abs(unit)).clip(1e-150)
     step = np.copysign(size, unit)
-    zero, top = grid.zero, grid.top
-    stored = Tensor(step, -zero * step, zero, top, 0, top, flags_low=True, flags_high=True)
+    zero, qmax = grid.zero, grid.top
+    stored = Tensor(step, -zero * step, zero, qmax, 0, qmax, flags_low=True, flags_high=True)
     rescale = rescale_by((unit / step).clip(2.0**-20), np.full(len(step), grid.zero), stored)
     return builder.add(IntegerCentre(rescale), stored, tensor)
 
 
 @proof.largest.register
-def _prove_centre(op: IntegerCentre, tops: list[int], shape: Shape, output: Shape) -> int:
-    return proof.rescaled(op.rescale, proof.within_int16(tops[0]) << EIGHTHS, output[2])
+def _prove_centre(op: IntegerCentre, qmaxes: list[int], shape: Shape, output: Shape) -> int:
+    return proof.rescaled(op.rescale, proof.within_int16(qmaxes[0]) << EIGHTHS, output[2])
 
 
 @simulator.step.register

@@ -112,17 +112,17 @@ def _quantise(op: LogSpectrum, builder: Builder, result: Value, x: Operand) -> T
     level_step, origin = np.log(2) / OCTAVE, 2 * np.log(amplitude.clip(1e-150)) - np.log(2)
 
     high = result.reached[1].max() + _LOUDER
-    step = max((high - low) / result.top, level_step)
-    top = int(np.clip(np.ceil((high - low) / step), 1, result.top))
-    stored = Tensor(np.full(len(origin), step), np.full(len(origin), low), 0, top, 0, top, flags_high=True)
+    step = max((high - low) / result.qmax, level_step)
+    qmax = int(np.clip(np.ceil((high - low) / step), 1, result.qmax))
+    stored = Tensor(np.full(len(origin), step), np.full(len(origin), low), 0, qmax, 0, qmax, flags_high=True)
     rescale = rescale_by(np.full(len(origin), level_step / step), (origin - low) / step, stored)
     return builder.add(IntegerLogSpectrum(op.size, op.stride, taper, weights, rescale), stored, tensor)
 
 
 @proof.largest.register
-def _prove(op: IntegerLogSpectrum, tops: list[int], shape: Shape, output: Shape) -> int:
+def _prove(op: IntegerLogSpectrum, qmaxes: list[int], shape: Shape, output: Shape) -> int:
     # Four tapered pairs sum to under 2**17.5, which no later stage exceeds, and a bin to under 2**18.5.
-    proof.within_int16(tops[0])
+    proof.within_int16(qmaxes[0])
     proof.whole(op.taper, 0, TAPER_ONE)
     proof.whole(op.weights, 0, WEIGHT_ONE)
     return proof.rescaled(op.rescale, 128 * OCTAVE, output[2])

@@ -2,6 +2,6 @@
 
 from midge.planner import boundary
 from midge.planner.layer import Layer, lower
-from midge.planner.plan import Plan, plan
+from midge.planner.plan import Schedule, plan
 
-__all__ = ["Layer", "Plan", "boundary", "lower", "plan"]
+__all__ = ["Layer", "Schedule", "boundary", "lower", "plan"]

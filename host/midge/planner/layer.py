@@ -20,10 +20,12 @@ from umidge.kernels.series import Framing
 
 
 @dataclass(frozen=True)
-class Tensor:
+class Placed:
+    """A value, and where it lies."""
+
     view: View
     shape: Shape
-    top: int
+    qmax: int  # its largest stored value
     origin: int = 0  # stored value = element - origin; it is 0 unless the operator `takes_origin`
 
     @property
@@ -33,9 +35,9 @@ class Tensor:
 
 @dataclass
 class Layer:
-    inputs: list[Tensor]
+    inputs: list[Placed]
     shape: Shape  # the result's
-    top: int
+    qmax: int
     memory: Memory
     target: Target
     status: View
@@ -43,7 +45,7 @@ class Layer:
 
     def output(self, in_place: bool = False) -> View:
         """Room for the result. With `in_place`, that of an input if nothing reads it later."""
-        typecode = "B" if self.top <= 255 else "H"
+        typecode = "B" if self.qmax <= 255 else "H"
         for x in self.inputs if in_place else ():
             if x.view.typecode == typecode and x.size >= prod(self.shape) and self.memory.is_spent(x.view):
                 return x.view

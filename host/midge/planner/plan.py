@@ -8,7 +8,7 @@ import numpy as np
 from midge import integer
 from midge.compiler.program import Call, Program, View
 from midge.graph import Graph
-from midge.planner.layer import Layer, Tensor, lower
+from midge.planner.layer import Layer, Placed, lower
 from midge.planner.memory import Memory
 from midge.simulator.run import flagging
 from midge.targets.target import Target
@@ -25,12 +25,12 @@ class Cost:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Schedule:
     program: Program
     costs: list[Cost]
 
 
-def plan(graph: Graph, target: Target, first: Sequence[Callable[[Any, Layer], View]] = ()) -> Plan:
+def plan(graph: Graph, target: Target, first: Sequence[Callable[[Any, Layer], View]] = ()) -> Schedule:
     """The kernel calls that run an integer graph, and their arrays. `first` replaces `lower` for as many nodes."""
     integer.prove(graph)
     (encode, _), memory = integer.ends(graph), Memory()
@@ -40,11 +40,11 @@ def plan(graph: Graph, target: Target, first: Sequence[Callable[[Any, Layer], Vi
         first = [lambda op, layer: given]
 
     last_use = {value: step for step, node in enumerate(graph.nodes) for value in node.inputs}
-    tensors, flagged, costs = [Tensor(given, graph.input_shape, 0)], has_flags(graph), []
+    tensors, flagged, costs = [Placed(given, graph.input_shape, 0)], has_flags(graph), []
     calls: list[Call] = []
     for step, node in enumerate(graph.nodes):
-        memory.step, stored_before, top = step, memory.constant_bytes, node.grid.top if node.grid else 0
-        layer = Layer([tensors[i] for i in node.inputs], graph.shapes[step + 1], top, memory, target, status)
+        memory.step, stored_before, qmax = step, memory.constant_bytes, node.grid.top if node.grid else 0
+        layer = Layer([tensors[i] for i in node.inputs], graph.shapes[step + 1], qmax, memory, target, status)
         if flagged and isinstance(node.op, integer.Decode):
             layer.call(flags.collect_flags, status)
         view = (first[step] if step < len(first) else lower)(node.op, layer)
@@ -53,10 +53,10 @@ def plan(graph: Graph, target: Target, first: Sequence[Callable[[Any, Layer], Vi
                 layer.call(flags.clear, status)
             layer.call(flags.expect_flags, status)
         memory.keep(view, last_use.get(step + 1, step))
-        tensors.append(Tensor(view, layer.shape, top, int(encode.origin[0]) if view is given else 0))
+        tensors.append(Placed(view, layer.shape, qmax, int(encode.origin[0]) if view is given else 0))
         calls += layer.calls
         costs.append(Cost(len(layer.calls), memory.constant_bytes - stored_before, memory.live_bytes))
-    return Plan(Program(calls, memory.named, ("input",), ("outputs",), memory.finish()), costs)
+    return Schedule(Program(calls, memory.named, ("input",), ("outputs",), memory.finish()), costs)
 
 
 def has_flags(graph: Graph) -> bool:

@@ -10,7 +10,7 @@ from midge.graph import Graph
 from midge.graph.window import Framed
 from midge.planner.boundary import trained_range
 from midge.planner.layer import Layer, framing
-from midge.planner.plan import Plan, has_flags, plan
+from midge.planner.plan import Schedule, has_flags, plan
 from midge.targets.target import Target
 from umidge.kernels import ring
 
@@ -28,7 +28,7 @@ class Streaming:
     unit: float  # of its result
 
 
-def plan_stream(graph: Graph, window: int, target: Target) -> tuple[Plan, Streaming]:
+def plan_stream(graph: Graph, window: int, target: Target) -> tuple[Schedule, Streaming]:
     (encode, _), framed = integer.ends(graph), _framed(graph, window)
     if framed:
         planned = plan(graph, target, [partial(_reserve_frame, framed), partial(_read_frames, encode, graph)])

@@ -7,11 +7,11 @@ from midge.graph import Graph, Node, Op, Shape
 from midge.graph.rewrite import without_unused
 from midge.quantiser.calibration import Seen
 from midge.quantiser.demand import Demand
-from midge.quantiser.tensor import BYTE_TOP, WIDE_TOP, Tensor, covering
+from midge.quantiser.tensor import INT16_MAX, UINT8_MAX, Tensor, covering
 
 Bounds = tuple[np.ndarray, ...]  # each channel's least and greatest value
 _NO_DATA = "a layer has float values: supply calibration data"
-_MEASUREMENT_TOP = 2047  # Sums of such values times byte weights still fit the fastest kernel.
+_MEASUREMENT_QMAX = 2047  # Sums of such values times byte weights still fit the fastest kernel.
 
 
 @dataclass(frozen=True)
@@ -26,16 +26,16 @@ class Value:
     slack: float  # of the range: the least room at each end, since rounding may take a row past it
 
     @property
-    def top(self) -> int:
+    def qmax(self) -> int:
         """The largest stored value. A long sum has to leave its weights their share of 30 bits."""
-        if self.bits == 8 and not self.demand.fine:
-            return BYTE_TOP
-        return WIDE_TOP >> max(0, (self.demand.fan_in.bit_length() - 2) // 2)
+        if self.bits == 8 and not self.demand.precise:
+            return UINT8_MAX
+        return INT16_MAX >> max(0, (self.demand.fan_in.bit_length() - 2) // 2)
 
     @property
-    def measurement_top(self) -> int:
+    def measurement_qmax(self) -> int:
         """The same for a sensor's readings, or their features: a byte would lose their faint signals."""
-        return max(self.top, min(replace(self, bits=16).top, _MEASUREMENT_TOP))
+        return max(self.qmax, min(replace(self, bits=16).qmax, _MEASUREMENT_QMAX))
 
     @property
     def reached(self) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +57,7 @@ class Value:
         if grid:
             return Tensor.on(grid, self.shape[2], *clip)
         low, high = self._range(bounds, centred=False)
-        grid = covering(low.min(), high.max(), self.top, float(np.max(finest)))
+        grid = covering(low.min(), high.max(), self.qmax, float(np.max(finest)))
         return self._flagged(Tensor.on(grid, self.shape[2], *clip), bounds)
 
     def whole_layout(self, finest: np.ndarray | float, bounds: Bounds) -> Tensor:
@@ -66,7 +66,7 @@ class Value:
 
     def _limits(self, bounds: Bounds | None) -> tuple[np.ndarray, np.ndarray]:
         """As far as the value can go, and any reader can tell."""
-        flat = np.full(self.shape[2], self.demand.flat_beyond[self.top > BYTE_TOP])
+        flat = np.full(self.shape[2], self.demand.flat_beyond[self.qmax > UINT8_MAX])
         low, high = (
             end.clip(-flat, flat).clip(self.demand.low, self.demand.high) for end in bounds or (-flat, flat)
         )
@@ -78,7 +78,7 @@ class Value:
         if seen := self.seen:
             centre = (seen.low + seen.high) / 2 if centred else 0
             # The fewer rows were seen, the further a new one may go. Spare bits buy more room still.
-            headroom = (3 if centred else 1.5 if self.top > BYTE_TOP else 1.05) + 1.5 / np.sqrt(seen.rows)
+            headroom = (3 if centred else 1.5 if self.qmax > UINT8_MAX else 1.05) + 1.5 / np.sqrt(seen.rows)
             least, most = seen.least.clip(low, high), seen.most.clip(low, high)
             slack = self.slack * (most - least if centred else most.max() - least.min())
             least = np.minimum(centre + (seen.low - centre) * headroom, least - slack)
@@ -97,9 +97,9 @@ class Value:
 def _by_powers_of_two(low: np.ndarray, high: np.ndarray, finest: np.ndarray | float) -> Tensor:
     """Each channel on its own scale, such that the output stage is exact however far it lies from zero."""
     centre = (low + high) / 2
-    step = np.maximum(np.maximum((high - low) / (WIDE_TOP - 2), finest), abs(centre) / 2**24)
+    step = np.maximum(np.maximum((high - low) / (INT16_MAX - 2), finest), abs(centre) / 2**24)
     scale = 2 ** np.ceil(np.log2(np.where(step > 0, step, 1)).clip(-126))
-    return Tensor(scale, (np.rint(centre / scale) - WIDE_TOP // 2) * scale, 0, WIDE_TOP, 0, WIDE_TOP)
+    return Tensor(scale, (np.rint(centre / scale) - INT16_MAX // 2) * scale, 0, INT16_MAX, 0, INT16_MAX)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from midge.quantiser.decode import finish
 from midge.quantiser.demand import Demand, demands
 from midge.quantiser.layers import lower
 from midge.quantiser.regrid import regrid
-from midge.quantiser.tensor import WIDE_TOP, Tensor
+from midge.quantiser.tensor import INT16_MAX, Tensor
 from midge.quantiser.widths import Layers, stored_bits
 
 
@@ -37,14 +37,14 @@ def convert(
         # The file's step is no power of two: read finely, and round to it afterwards.
         accepted = InputRange(*Tensor.on(grid, source.shape[2]).bounds)
         op, tensor = encode.encode_range(
-            graph, replace(source, demand=Demand()), accepted, WIDE_TOP, input_type
+            graph, replace(source, demand=Demand()), accepted, INT16_MAX, input_type
         )
     else:
         require(calibration, "the model has float values: supply calibration data")
         assert calibration and graph.input_range
         sample = calibration.sample.reshape(-1, *source.shape)
-        top = encode.input_top(source, sample, graph.input_range)
-        op, tensor = encode.encode_range(graph, source, graph.input_range, top, input_type)
+        qmax = encode.input_qmax(source, sample, graph.input_range)
+        op, tensor = encode.encode_range(graph, source, graph.input_range, qmax, input_type)
         tensor = encode.with_common_zero(op, tensor, sample)
 
     made = [_on_its_grid(builder, source, builder.add(op, tensor))]
@@ -58,6 +58,6 @@ def convert(
 def _on_its_grid(builder: Builder, value: Value, tensor: Tensor) -> Operand:
     """Move a result to the grid that a file fixed for it. Probabilities keep their finer one."""
     grid = value.demand.grid
-    if grid and tensor.top != ONE and not tensor.is_on(grid):
+    if grid and tensor.qmax != ONE and not tensor.is_on(grid):
         tensor = regrid(builder, tensor, value.layout())
     return Operand(value, tensor)

@@ -30,7 +30,7 @@ def _decode(tensor: Tensor, size: int, classifier: bool) -> Decode:
     scale, offset = np.resize(tensor.scale, size), np.resize(tensor.offset, size)
     if classifier and size == 1:
         scale, offset = np.append(-scale, scale), np.append(1 - offset, offset)
-    largest = np.maximum(np.maximum(abs(offset), abs(offset + scale * tensor.top)), abs(scale) * tensor.top)
+    largest = np.maximum(np.maximum(abs(offset), abs(offset + scale * tensor.qmax)), abs(scale) * tensor.qmax)
     exponent = np.ceil(np.log2(np.where(largest, largest, 1) / (LIMIT - 2 * ONE)))
     if classifier:
         probabilities = largest.max() <= 1 and not (scale * ONE % 1).any()

@@ -14,7 +14,7 @@ class Demand:
     high: float = inf
     flat_beyond: tuple[float, float] = (inf, inf)
     grid: Grid | None = None  # fixed by an imported file
-    fine: bool = False  # It is, or directly decides, an answer, so 8 bits are too few.
+    precise: bool = False  # It is, or directly decides, an answer, so 8 bits are too few.
     decoded: bool = False  # Only the output stage reads it, so each channel may have its own scale.
     padded: bool = False
     fan_in: int = 1  # the most terms in any sum that reads it
@@ -25,7 +25,7 @@ class Demand:
             max(self.high, other.high),
             max(self.flat_beyond, other.flat_beyond),
             self.grid if self.grid == other.grid else None,
-            self.fine or other.fine,
+            self.precise or other.precise,
             self.decoded and other.decoded,
             self.padded or other.padded,
             max(self.fan_in, other.fan_in),
@@ -36,7 +36,7 @@ def demands(graph: Graph, classifier: bool) -> list[Demand]:
     """The demand on every value of a float graph, the input first."""
     require(not graph.state, "a network with state runs in floats only: it cannot be quantised")
     asked: list[list[Demand]] = [[] for _ in graph.shapes]
-    asked[-1].append(Demand(fine=True, decoded=not classifier))
+    asked[-1].append(Demand(precise=True, decoded=not classifier))
     grids = [graph.input_grid, *(node.grid for node in graph.nodes)]
     found = []
     for value in reversed(range(len(asked))):
@@ -56,7 +56,7 @@ def needs(op: Op, result: Demand) -> Demand:
 @needs.register
 def _input(op: Input, result: Demand) -> Demand:
     """All inputs are encoded together, so none can impose its range or its grid."""
-    return Demand(fine=result.fine, fan_in=result.fan_in)
+    return Demand(precise=result.precise, fan_in=result.fan_in)
 
 
 @needs.register

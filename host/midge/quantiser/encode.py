@@ -8,7 +8,7 @@ import numpy as np
 from midge.graph import Graph, Grid, InputRange
 from midge.integer import Encode
 from midge.quantiser.builder import Value
-from midge.quantiser.tensor import BYTE_TOP, Tensor
+from midge.quantiser.tensor import UINT8_MAX, Tensor
 from midge.simulator.ops import levels, rounded, step
 
 _BYTE_ORIGINS = {"B": 0, "b": -128}
@@ -37,7 +37,7 @@ def stored_units(graph: Graph, input_type: str) -> str | None:
 
 def encode_stored_bytes(grid: Grid, channels: int, input_type: str) -> tuple[Encode, Tensor]:
     origin = np.full(channels, _BYTE_ORIGINS[input_type])
-    encode = Encode(input_type, np.zeros_like(origin), origin, origin + BYTE_TOP, origin)
+    encode = Encode(input_type, np.zeros_like(origin), origin, origin + UINT8_MAX, origin)
     return encode, Tensor.on(grid, channels)
 
 
@@ -53,23 +53,23 @@ def shared_range(graph: Graph, accepted: InputRange, dtype: np.dtype) -> InputRa
     return InputRange(*ends)
 
 
-def input_top(value: Value, sample: np.ndarray, accepted: InputRange) -> int:
+def input_qmax(value: Value, sample: np.ndarray, accepted: InputRange) -> int:
     """The largest stored input. A byte suits pixels and counts, but loses a sensor's faint signals."""
-    counts = (accepted.high - accepted.low).max() <= BYTE_TOP and not (sample % 1).any()
-    if value.top > BYTE_TOP or (counts or value.shape[0] > 1) and not accepted.compressed.any():
-        return value.top
-    return value.measurement_top
+    counts = (accepted.high - accepted.low).max() <= UINT8_MAX and not (sample % 1).any()
+    if value.qmax > UINT8_MAX or (counts or value.shape[0] > 1) and not accepted.compressed.any():
+        return value.qmax
+    return value.measurement_qmax
 
 
 def encode_range(
-    graph: Graph, value: Value, accepted: InputRange, top: int, input_type: str
+    graph: Graph, value: Value, accepted: InputRange, qmax: int, input_type: str
 ) -> tuple[Encode, Tensor]:
     """The finest encoding of a range. Before a padded layer, all channels store its zero as one number."""
     ends = np.stack([accepted.low, accepted.high])
     (low, high), padded = accepted.compress(ends), value.demand.padded
     scale, shift = _scaling(graph)
     pad = -shift / np.where(scale, scale, 1) if padded else low
-    identity = input_type == "B" and not low.any() and (high == BYTE_TOP).all()
+    identity = input_type == "B" and not low.any() and (high == UINT8_MAX).all()
     # Whole numbers need no finer steps, but a narrow column left so would take all the weights' precision.
     alike = not np.ptp(high - low) and not accepted.compressed.any()
     as_given = alike and (not (pad % 1).any() or identity and value.bits == 8)
@@ -77,16 +77,16 @@ def encode_range(
     for span in (below + above, 2 * np.maximum(below, above)):
         size = np.maximum(np.maximum(abs(low), abs(high)), abs(pad))
         # The second limit is float32's own precision, and gives a constant column a scale.
-        step_size = np.maximum(span / (top - 2), size / 2**22)
-        exponent = np.floor(-np.log2(np.where(step_size, step_size, 1 / top))).clip(-120, 120)
+        step_size = np.maximum(span / (qmax - 2), size / 2**22)
+        exponent = np.floor(-np.log2(np.where(step_size, step_size, 1 / qmax))).clip(-120, 120)
         if input_type != "f":
-            exponent = np.where(span <= top, exponent.clip(0), exponent).clip(-16, 0 if as_given else 12)
+            exponent = np.where(span <= qmax, exponent.clip(0), exponent).clip(-16, 0 if as_given else 12)
         encode = _unclipped(accepted, exponent.astype(np.int64), input_type)
         first, last = levels(encode, ends).astype(np.int64)
         centre = _level(pad, exponent) if padded else first
         zero = int((centre - first).max().clip(0))
         origin = first if identity and as_given else centre - zero
-        if (last - origin).max() <= top:
+        if (last - origin).max() <= qmax:
             break
     reached = max(int((last - origin).max()), zero, 1)
     tensor = Tensor(2.0**-exponent, origin * 2.0**-exponent, 0, reached, 0, reached)

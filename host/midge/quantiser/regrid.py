@@ -10,7 +10,7 @@ from midge.graph import Window
 from midge.quantiser.builder import Builder, Operand, Value
 from midge.quantiser.demand import Demand
 from midge.quantiser.sums import Sums
-from midge.quantiser.tensor import BYTE_TOP, WIDE_TOP, Tensor, knot_shift
+from midge.quantiser.tensor import INT16_MAX, UINT8_MAX, Tensor, knot_shift
 from midge.simulator.ops import rounded
 
 
@@ -18,8 +18,8 @@ def look_up(
     builder: Builder, function: Callable[[np.ndarray], np.ndarray], x: Tensor, result: Tensor
 ) -> Tensor:
     """Apply a function of real values to a uniform tensor."""
-    shift = knot_shift(x.top)
-    knots = np.arange((x.top >> shift) + 1 + (shift > 0)) << shift
+    shift = knot_shift(x.qmax)
+    knots = np.arange((x.qmax >> shift) + 1 + (shift > 0)) << shift
     stored = (function(knots * x.scale[0] + x.offset[0]) - result.offset[0]) / result.scale[0]
     table = result.zero + rounded(stored - result.zero)  # Halves round away from real zero, as in TFLite.
     curve = integer.Curve(table.clip(result.low, result.high).astype(np.int16), shift)
@@ -42,7 +42,7 @@ def restated(builder: Builder, x: Tensor, value: Value) -> Tensor:
 
 
 def _suits_a_table(x: Tensor) -> bool:
-    return x.uniform and x.top <= BYTE_TOP
+    return x.uniform and x.qmax <= UINT8_MAX
 
 
 def _restating(x: Tensor, result: Tensor) -> Sums:
@@ -52,25 +52,25 @@ def _restating(x: Tensor, result: Tensor) -> Sums:
     the same results, and fits a weight.
     """
     low, high = result.bounds
-    nearest = np.rint(((low + high) / 2 - x.offset) / np.where(x.scale, x.scale, 1)).clip(0, x.top)
+    nearest = np.rint(((low + high) / 2 - x.offset) / np.where(x.scale, x.scale, 1)).clip(0, x.qmax)
     steepest = 2 * (high - low + 2 * result.scale)
     scale = x.scale.clip(-steepest, steepest)
     landing = (nearest * x.scale + x.offset).clip(low - result.scale, high + result.scale)
     offset = np.where(scale == x.scale, x.offset, landing - nearest * scale)
-    return Sums(scale[None], offset, x.top, WIDE_TOP, nearest)
+    return Sums(scale[None], offset, x.qmax, INT16_MAX, nearest)
 
 
 def within_int16(builder: Builder, x: Tensor) -> Tensor:
     """The tensor within 15 bits, as sums need it. Only a probability of exactly 1 is not."""
-    if x.top <= WIDE_TOP:
+    if x.qmax <= INT16_MAX:
         return x
-    curve = integer.Curve(np.array([0, WIDE_TOP, WIDE_TOP], np.int16), 15)
-    return builder.add(integer.Lookup(curve), replace(x, top=WIDE_TOP, high=WIDE_TOP), x)
+    curve = integer.Curve(np.array([0, INT16_MAX, INT16_MAX], np.int16), 15)
+    return builder.add(integer.Lookup(curve), replace(x, qmax=INT16_MAX, high=INT16_MAX), x)
 
 
 def made_uniform(builder: Builder, x: Operand) -> Tensor:
     """The operand on one grid for all channels, with a real zero."""
-    demand = Demand(fine=x.value.demand.fine or not x.value.seen, fan_in=x.value.demand.fan_in)
+    demand = Demand(precise=x.value.demand.precise or not x.value.seen, fan_in=x.value.demand.fan_in)
     return restated(builder, x.tensor, replace(x.value, demand=demand))
 
 

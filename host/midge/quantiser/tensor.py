@@ -5,8 +5,8 @@ import numpy as np
 
 from midge.graph import Grid
 
-BYTE_TOP = 255
-WIDE_TOP = 32767
+UINT8_MAX = 255
+INT16_MAX = 32767
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Tensor:
     scale: np.ndarray
     offset: np.ndarray
     zero: int  # the stored value that is likely to be commonest
-    top: int
+    qmax: int  # the largest that its storage and the proof allow for
     low: int  # Stored values lie in low..high.
     high: int
     index: int = 0  # its place in the integer graph, once it has one
@@ -42,8 +42,8 @@ class Tensor:
 
     @property
     def grid(self) -> Grid:
-        """Exact for a uniform tensor. For any other, only `top` matters to the device."""
-        return Grid(float(abs(self.scale).max()), self.zero, self.top)
+        """Exact for a uniform tensor. For any other, only `qmax` matters to the device."""
+        return Grid(float(abs(self.scale).max()), self.zero, self.qmax)
 
     @property
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
@@ -57,33 +57,33 @@ class Tensor:
         return abs(self.scale) / 2**13
 
     def is_on(self, grid: Grid) -> bool:
-        drift = abs(self.scale - grid.scale) * self.top + abs(self.offset + grid.zero * grid.scale)
-        return bool(self.top <= grid.top and drift.max() < grid.scale / 100)
+        drift = abs(self.scale - grid.scale) * self.qmax + abs(self.offset + grid.zero * grid.scale)
+        return bool(self.qmax <= grid.top and drift.max() < grid.scale / 100)
 
     def padding(self) -> int | None:
         """The stored value that is a real zero in every channel, if there is one."""
         with np.errstate(divide="ignore", invalid="ignore"):
             zeros = -self.offset / self.scale
             zero = np.rint(np.median(zeros))
-            return int(zero) if 0 <= zero <= self.top and (abs(zeros - zero) < 0.501).all() else None
+            return int(zero) if 0 <= zero <= self.qmax and (abs(zeros - zero) < 0.501).all() else None
 
 
-def knot_shift(top: int) -> int:
-    """A curve over 0..top is sampled at every 2**shift values, so that it has at most 257 entries."""
-    return max(0, top.bit_length() - 8)
+def knot_shift(qmax: int) -> int:
+    """A curve over 0..qmax is sampled at every 2**shift values, so that it has at most 257 entries."""
+    return max(0, qmax.bit_length() - 8)
 
 
-def covering(low: float, high: float, top: int, finest: float = 0) -> Grid:
+def covering(low: float, high: float, qmax: int, finest: float = 0) -> Grid:
     """The finest grid that holds low..high, and has zero exactly, on a knot of any curve that reads it."""
     low, high = min(low, 0), max(high, 0)
-    knot = 1 << knot_shift(top)
-    scale = max((high - low) / (top - knot * (low < 0)), finest) or 1.0
+    knot = 1 << knot_shift(qmax)
+    scale = max((high - low) / (qmax - knot * (low < 0)), finest) or 1.0
     zero = int(np.ceil(-low / scale / knot)) * knot
-    return Grid(float(scale), zero, int(np.clip(zero + np.ceil(high / scale), max(zero, 1), top)))
+    return Grid(float(scale), zero, int(np.clip(zero + np.ceil(high / scale), max(zero, 1), qmax)))
 
 
 def joined(parts: Sequence[Tensor]) -> Tensor:
     """The channels of all, one after another."""
     scale, offset = np.concatenate([x.scale for x in parts]), np.concatenate([x.offset for x in parts])
-    top, low, high = max(x.top for x in parts), min(x.low for x in parts), max(x.high for x in parts)
-    return Tensor(scale, offset, parts[0].zero, top, low, high)
+    qmax, low, high = max(x.qmax for x in parts), min(x.low for x in parts), max(x.high for x in parts)
+    return Tensor(scale, offset, parts[0].zero, qmax, low, high)
