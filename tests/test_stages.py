@@ -7,33 +7,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 HOST = ROOT / "host" / "midge"
-STAGES = [
-    *(
-        "errors",
-        "files",
-        "data",
-        "graph",
-        "integer",
-        "simulator",
-        "quantiser",
-        "compiler",
-        "targets",
-        "planner",
-    ),
-    *(
-        "ops",
-        "graph.features",
-        "nn",
-        "importers",
-        "learning",
-        "model",
-        "training",
-        "boards",
-        "exporter",
-        "device",
-    ),
-    *("recording", "report", "commands", "cli", "__main__"),
-]
+STAGES = """
+    errors files data graph integer simulator quantiser compiler targets planner ops graph.features nn importers
+    model learning training boards exporter device recording report commands cli __main__
+""".split()  # noqa: SIM905
 
 
 def imported(path):
@@ -74,11 +51,7 @@ def test_no_two_files_import_each_other():
         return ".".join(name if ".".join(name) in files else name[:-1])
 
     pairs = {(module, source(name)) for module, path in files.items() for name in imported(path)}
-    saving = (
-        "midge.model.file",
-        "midge.model.model",
-    )  # `Model.save` imports the file's writer when it is called
-    assert [(a, b) for a, b in pairs - {saving} if a < b and (b, a) in pairs] == []
+    assert [(a, b) for a, b in pairs if a < b and (b, a) in pairs] == []
 
 
 def test_the_device_package_imports_nothing_from_the_host():

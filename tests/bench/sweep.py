@@ -3,6 +3,7 @@
 import numpy as np
 
 from bench.inference import Case, header, row, spread
+from midge.data.dataset import INPUT_TYPES
 from midge.exporter.link import cross_compile
 from midge.graph import (
     Activation,
@@ -18,7 +19,6 @@ from midge.graph import (
     Softmax,
     Window,
 )
-from midge.integer import INPUT_TYPES
 from midge.model import make_model
 from rig import rp2040, rv32
 from support import tasks

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from midge import graph as g
-from midge.integer import INPUT_TYPES
+from midge.data.dataset import INPUT_TYPES
 from midge.quantiser import quantise
 from midge.simulator import simulate, stored_values
 from support.float_graphs import conv, dense, depthwise, standardise

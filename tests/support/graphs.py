@@ -5,8 +5,9 @@ from math import prod
 import numpy as np
 
 from midge import integer
+from midge.data.dataset import INPUT_TYPES
 from midge.graph import Concat, Graph, Grid, MaxPool, Node, Reshape, Transpose, Window
-from midge.integer import INPUT_TYPES, LIMIT, ONE, Curve, Rescale
+from midge.integer import LIMIT, ONE, Curve, Rescale
 from midge.model import Model
 from midge.simulator import step
 

@@ -14,6 +14,7 @@ from midge.commands.import_summary import comparison, description
 from midge.commands.import_weights import import_weights
 from midge.commands.outputs import check_outputs
 from midge.data import CLASSIFICATION, REGRESSION, Dataset, read_inputs, read_training
+from midge.data.dataset import INPUT_TYPES
 from midge.data.missing import GivenMissing, as_missing
 from midge.data.tables.examples import Names, split_names
 from midge.data.targets import match_labels
@@ -21,7 +22,6 @@ from midge.errors import Log, MidgeError, listed, quiet, require
 from midge.files import File
 from midge.importers import Imported, read_model
 from midge.importers.ending import Classifier, as_classifier
-from midge.integer import INPUT_TYPES
 from midge.learning.saved import is_saved_weights
 from midge.model import Model, make_model
 from midge.quantiser.encode import real_inputs

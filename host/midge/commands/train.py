@@ -15,13 +15,13 @@ from midge.commands.given import as_model
 from midge.commands.outputs import File, check_outputs
 from midge.data import Dataset, read_training
 from midge.data.arrays import given_training
+from midge.data.dataset import INPUT_TYPES
 from midge.data.missing import GivenMissing, Missing, as_missing
 from midge.data.tables.examples import Names
 from midge.data.targets import match_labels
 from midge.errors import counted, require
 from midge.files import REPORT, write_whole
 from midge.graph import Graph
-from midge.integer import INPUT_TYPES
 from midge.model import Model
 from midge.model.score import Score, device_score, float_outputs, float_score
 from midge.nn.activations import softmax

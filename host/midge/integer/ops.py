@@ -9,7 +9,6 @@ from midge.graph import Graph, Op, Shape
 
 LIMIT = 1 << 30  # MicroPython's small ints end here; a larger one would allocate.
 ONE = 1 << 15  # A probability of 1.
-INPUT_TYPES = {"B": np.uint8, "b": np.int8, "H": np.uint16, "h": np.int16, "f": np.float32}
 
 
 @dataclass(frozen=True)

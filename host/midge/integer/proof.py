@@ -5,6 +5,7 @@ from math import prod
 
 import numpy as np
 
+from midge.data.dataset import INPUT_TYPES
 from midge.errors import MidgeError, require
 from midge.graph import Graph, Op, Shape
 from midge.integer import ops
@@ -74,7 +75,7 @@ def sampled(curve: ops.Curve) -> np.ndarray:
 
 @largest.register
 def _encode(op: ops.Encode, qmaxes: list[int], shape: Shape, output: Shape) -> int:
-    require(op.input_type in ops.INPUT_TYPES, f"unknown input type {op.input_type!r}")
+    require(op.input_type in INPUT_TYPES, f"unknown input type {op.input_type!r}")
     whole(op.exponent, *((-120, 120) if op.input_type == "f" else (-16, 13)), shape[2:])
     low, high, origin = (whole(a, -(1 << 28), 1 << 28, shape[2:]) for a in (op.low, op.high, op.origin))
     require(((origin <= low) & (low <= high)).all(), "its range is invalid")

@@ -19,7 +19,7 @@ _REVERSED = 2.5  # times the level
 
 def wide_features(model: Model) -> Model:
     """A model whose scores are the detector's features, each spread over 0..INT16_MAX."""
-    front, dtype = _front(model), np.dtype(integer.INPUT_TYPES[model.input_type])
+    front, dtype = _front(model), np.dtype(model.input_type)
     trained = front.input_range or _encoded_range(model)
     level, reach = (trained.high + trained.low) / 2, (trained.high - trained.low) / 2
     reach = np.clip(_REVERSED * abs(level), _LEAST_GROWTH * reach, _MOST_GROWTH * reach)
@@ -41,7 +41,7 @@ def drifts(features: Model) -> tuple[np.ndarray, np.ndarray]:
     (_, length, channels), usual = features.graph.input_shape, _encoded_range(features)
     moves = np.vstack([np.zeros(channels), np.diag(features.drift) if features.drift else np.zeros(channels)])
     x = np.repeat(((usual.low + usual.high) / 2 + moves)[:, None], length, 1)
-    scores = features.run(saturated(x, np.dtype(integer.INPUT_TYPES[features.input_type]))).scores
+    scores = features.run(saturated(x, np.dtype(features.input_type))).scores
     moved = scores[1:] - scores[0]
     channel = abs(moved).argmax(0)
     return moved[channel, np.arange(len(channel))], channel

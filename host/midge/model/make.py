@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 
 from midge.graph import Graph
-from midge.integer import INPUT_TYPES, ends
+from midge.integer import ends
 from midge.model.centroids import with_centroids
 from midge.model.model import Model
 from midge.quantiser import prune, quantise
@@ -59,4 +59,4 @@ def _samples(graph: Graph, x: np.ndarray | None) -> np.ndarray:
         noise[random.random(shape) >= np.count_nonzero(x) / np.size(x)] = 0
     if encode.input_type != "f":
         noise = noise.clip(np.iinfo(encode.input_type).min, np.iinfo(encode.input_type).max)
-    return noise.reshape(_SAMPLES, -1).astype(INPUT_TYPES[encode.input_type])
+    return noise.reshape(_SAMPLES, -1).astype(encode.input_type)

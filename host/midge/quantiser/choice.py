@@ -6,10 +6,11 @@ from math import prod
 
 import numpy as np
 
+from midge.data.dataset import INPUT_TYPES
 from midge.data.missing import Missing
 from midge.errors import require
 from midge.graph import Graph, InputRange, every_class
-from midge.integer import INPUT_TYPES, prove
+from midge.integer import prove
 from midge.quantiser.calibration import Calibration, calibrate
 from midge.quantiser.convert import convert
 from midge.quantiser.demand import demands

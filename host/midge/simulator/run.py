@@ -87,7 +87,7 @@ def _as_input(graph: Graph, x: np.ndarray) -> np.ndarray:
     require(found == size, f"the model takes {size} values an input, one input a row, but a row has {found}")
     require(not np.isnan(x).any(), "an input is NaN")
     with np.errstate(over="ignore", invalid="ignore"):
-        typed = x.astype(integer.INPUT_TYPES[encode.input_type])
+        typed = x.astype(encode.input_type)
     if encode.input_type != "f":
         wrong = x[typed != x]
         require(not wrong.size, f"the model takes {typed.dtype} inputs, which cannot hold {wrong[:1].sum()}")
