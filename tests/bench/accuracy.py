@@ -1,13 +1,10 @@
 """Accuracy in the device's arithmetic, with default settings but for the layers, over several seeds."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 
 import midge
 from midge.data import Dataset
-from support import tasks
+from support import public, tasks
 
 SEEDS = 5
 
@@ -36,8 +33,8 @@ def main():
     row("MNIST, 784-32-10", "92.5%", tasks.mnist_data(), hidden=[32])
     row("MNIST, 2-D CNN", "96%", tasks.mnist_data(), cnn=True)
     row("diabetes", "RMSE 60", tasks.diabetes_data())
-    if os.environ.get("MIDGE_DATA"):
-        folder = Path(os.environ["MIDGE_DATA"], "tabular", "occupancy")
+    if public.FOLDER:
+        folder = public.path("tabular/occupancy")
         row("occupancy", "94%", (folder / "datatraining.txt", folder / "datatest.txt"))
 
 

@@ -3,7 +3,6 @@
 A model with float activations is calibrated on one half of its inputs and judged on the other.
 """
 
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +11,7 @@ from ai_edge_litert.interpreter import OpResolverType
 
 import midge
 from midge.importers import read_model
+from support import public
 from support.public_inputs import inputs_for, public_models
 from support.references import Lite, onnx_outputs, with_float_weights
 
@@ -50,13 +50,13 @@ def _distance(found, expected, step, classes):
 
 
 def main():
-    if not os.environ.get("MIDGE_DATA"):
+    if not public.FOLDER:
         print("Agreement needs the public models: set MIDGE_DATA.")
         return
     print("| Model | Reference | Inputs | Worst layer, steps (values that differ) ", end="")
     print("| Outputs, mean / worst; same top class | The same for LiteRT's default kernels |")
     print("|---|---|---|---|---|---|")
-    for path in public_models(Path(os.environ["MIDGE_DATA"])):
+    for path in public_models():
         with TemporaryDirectory() as scratch:
             print("|", " | ".join(_row(path, Path(scratch))), "|", flush=True)
 

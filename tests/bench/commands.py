@@ -11,7 +11,7 @@ import numpy as np
 
 from bench.inference import header, row
 from rig import rp2040, unix
-from support import tasks
+from support import public, tasks
 
 COMMANDS = """
 --help
@@ -43,7 +43,7 @@ def seconds(words, folder):
 
 def main():
     header("midge", "Seconds")
-    data = os.environ.get("MIDGE_DATA")
+    data = public.FOLDER
     with TemporaryDirectory() as folder, rp2040.serve() as pico:
         Path(folder, "xor.csv").write_text("a,b,xor\n0,0,0\n0,1,1\n1,0,1\n1,1,0\n")
         x, y = tasks.mnist_data()[0]

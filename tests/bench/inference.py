@@ -1,21 +1,18 @@
 """One call from a MicroPython loop on each emulated chip, on real inputs, beside the peers."""
 
-import os
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
-import numpy as np
 from matplotlib.figure import Figure
 
 import midge
 from midge.boards import board
 from midge.exporter import build_module
-from rig import bare, measure, rp2040, rv32
-from support import tasks
+from rig import measure, rp2040, rv32
+from support import public
+from support.costs import IMPORTED, TRAINED, heap_kept, imported, trained
 
-SETUP = "import m; model = m.load()"
 MLPERF = ("ad01_int8", "kws_int8", "resnet_int8", "vww_int8")
 # On the RP2040, in cycles: emlearn from MicroPython, and the fastest C with no interpreter. See docs/benchmarks.md.
 PEERS = {
@@ -39,64 +36,6 @@ CMSIS_NN_ON_RV32 = {
     "MNIST, no zero pixel": 141_456,
     "kws_int8": 16_242_629,
 }
-TRACED_MACS = (
-    3_000_000  # QEMU logs every Xtensa instruction, so only so many MACs' worth of inputs are counted
-)
-
-
-@dataclass
-class Case:
-    name: str
-    model: midge.Model
-    inputs: np.ndarray
-
-    @property
-    def call(self):
-        return "model.classify(x)" if self.model.labels else "model.predict(x)"
-
-    def files(self, architecture):
-        return {"m.mpy": build_module(self.model, architecture, "m").mpy}
-
-    def cost(self, machine, architecture, **options):
-        return measure(
-            machine, SETUP, self.call, self.inputs, self.files(architecture), timeout=900, **options
-        )
-
-    def xtensa(self):
-        return bare.instructions(
-            self.model, "xtensawin", spread(self.inputs, TRACED_MACS // self.model.graph.macs)
-        )
-
-
-def spread(rows, most):
-    return rows[np.linspace(0, len(rows) - 1, min(max(most, 1), len(rows))).astype(int)]
-
-
-def trained():
-    networks = [tasks.xor, tasks.sine, tasks.digits, tasks.mnist, tasks.mnist, tasks.cnn_2d]
-    networks += [tasks.cnn_1d] if os.environ.get("MIDGE_DATA") else []
-    for name, task in zip(PEERS, networks, strict=False):
-        model, x, _ = task()
-        if "no zero" in name:
-            x = np.random.default_rng(0).integers(1, 256, (32, x.shape[1]), np.uint8)
-        yield Case(name, model, spread(x, 1000))
-
-
-def imported():
-    if not os.environ.get("MIDGE_DATA"):
-        return
-    folder = Path(os.environ["MIDGE_DATA"], "models")
-    for name in PEERS:
-        for path in folder.glob(f"*/{name}.tflite"):
-            x = np.load(folder / "inputs" / f"{name}.npy")
-            yield Case(name, midge.import_model(path), x.reshape(len(x), -1))
-
-
-def heap_kept(files, setup=SETUP, **options):
-    script = (
-        f"import gc\ngc.collect()\nwas = gc.mem_alloc()\n{setup}\ngc.collect()\nprint(gc.mem_alloc() - was)"
-    )
-    return int(rp2040.run(script, files, **options))
 
 
 def frozen(case, loads):
@@ -160,7 +99,8 @@ def draw(gains, path):
 
 
 def main():
-    cases = [*trained(), *imported()]
+    cases = [trained(name) for name in TRAINED if public.FOLDER or name != "1-D CNN"]
+    cases += [imported(name) for name in IMPORTED if public.FOLDER]
     gains = on_rp2040(cases)
     large = [case.name for case in cases if case.model.graph.macs > 10_000 and case.name in gains]
     draw({name: gains[name] for name in large}, Path("build/speed.png"))

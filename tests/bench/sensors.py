@@ -1,6 +1,5 @@
 """From raw recordings to answers, with default settings, in the device's arithmetic, on held-out files."""
 
-import os
 import tempfile
 import time
 
@@ -10,6 +9,7 @@ import midge
 from midge.data import read_recordings
 from midge.exporter import build_module, build_trainable
 from rig import measure, rp2040, unix
+from support import public
 from support.machines import detector, shaking
 from support.replay import replay
 from support.sensors import events, split, wand_at_rest, with_rests
@@ -112,7 +112,7 @@ def relearning():
 def main():
     relearning()
     print()
-    if "MIDGE_DATA" not in os.environ:
+    if not public.FOLDER:
         return print("The sensor benchmark needs MIDGE_DATA.")
     with tempfile.TemporaryDirectory() as folder:
         for table in (classifiers, gestures, anomalies):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bench.inference import Case, header, row, spread
+from bench.inference import header, row
 from midge.data.dataset import INPUT_TYPES
 from midge.exporter.link import cross_compile
 from midge.graph import (
@@ -22,6 +22,7 @@ from midge.graph import (
 from midge.model import make_model
 from rig import rp2040, rv32
 from support import tasks
+from support.costs import Case, spread
 
 rng = np.random.default_rng(0)
 RELU = Activation("relu")

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import midge
-from bench.inference import heap_kept
 from midge.cli import main
 from midge.exporter import build_module
 from rig import DeviceError, rp2040, unix
 from support import tasks
+from support.costs import heap_kept
 
 MLPERF_CNNS = ["kws_int8", "resnet_int8", "vww_int8"]
 

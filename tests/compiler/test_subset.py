@@ -7,12 +7,12 @@ from array import array
 import numpy as np
 import pytest
 
-from bench.agree import MACHINE_CODE
 from midge.compiler.bytecode import generator_source
 from midge.compiler.program import Buffer, Call, Program, View
 from midge.compiler.subset import KernelError
 from midge.exporter.link import link
 from rig import bare
+from support.answers import MACHINE_CODE
 
 SIZE = 48
 NAMES = "abcdefghijklm"  # more than Thumb has registers

@@ -7,16 +7,8 @@ import pytest
 import midge
 from midge import integer
 from midge.importers import read_model
-from support.public_inputs import inputs_for
+from support.public_inputs import FLOAT, HYBRID, INT8, inputs_for
 from support.references import Lite, onnx_outputs, with_float_weights
-
-INT8 = """emlearn/mnist_cnn_int8 hobby/pico_shapes_int8 hobby/sine_int8_recent mlperf/ad01_int8
-mlperf/kws_int8 mlperf/resnet_int8 mlperf/vww_int8 tflm/hello_world_int8
-tflm/micro_speech_quantized tflm/person_detect"""
-FLOAT = """emlearn/mnist_cnn_fp32.tflite hobby/keypoint_mlp.tflite hobby/magic_wand_accel.tflite
-mlperf/resnet_float.tflite tflm/hello_world_float.tflite onnx/keras_mlp_sigmoid.onnx onnx/mnist-8.onnx
-onnx/mnist_pytorch.onnx"""
-HYBRID = "hobby/har_conv1d_optimized.tflite mlperf/kws_float32.tflite"
 
 
 @pytest.mark.parametrize("name", INT8.split())

@@ -1,4 +1,4 @@
-"""Learning on every machine: the same weights, no heap, and the cycles."""
+"""Learning on every machine: the same weights, and no heap."""
 
 import time
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 import serial
 
 from midge.learning.programs import learning_programs
-from rig import armhf, bare, measure, rp2040, rv32, unix
+from rig import armhf, bare, rp2040, rv32, unix
 from support import learning
 from support.learning import PRELUDE, heap_free, library, run
 from support.tasks import digits_data
@@ -96,16 +96,6 @@ prove(
 )
 """
     assert run(rp2040, form, script) == heap_free(6)
-
-
-@pytest.mark.parametrize(("inputs", "hidden", "outputs", "cycles"), [(2, 3, 1, 6000), (64, 32, 10, 65_000)])
-def test_the_cycles_of_a_step(inputs, hidden, outputs, cycles):
-    setup = f"""{PRELUDE}
-net = Network(Dense({inputs}, {hidden}, "sigmoid"), Dense({hidden}, {outputs}, "sigmoid"), rate=0.5)
-y = array("f", [1] + [0] * {outputs - 1})
-"""
-    x = np.random.default_rng(0).uniform(0.1, 1, (32, inputs)).astype("f")
-    assert measure(rp2040, setup, "net.step(x, y)", x, library("armv6m")) <= cycles
 
 
 def test_xor_is_learned_in_two_seconds():

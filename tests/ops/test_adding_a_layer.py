@@ -4,9 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from bench.agree import MACHINE_CODE
 from rig import bare
-from support.answers import simulated
+from support.answers import MACHINE_CODE, simulated
 
 PAGE = Path(__file__).parents[2] / "docs" / "adding-a-layer.md"
 

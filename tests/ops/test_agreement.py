@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from bench.agree import MACHINE_CODE, disagreements
 from midge import integer
 from midge.exporter import build_module
 from midge.graph import Graph, Grid, Node, Window
@@ -12,7 +11,8 @@ from midge.planner import plan
 from midge.simulator.ops import levels
 from midge.targets import CPUS
 from rig import armhf, bare, rp2040, unix
-from support.answers import as_written, on_micropython, simulated
+from support.agreement import disagreements
+from support.answers import MACHINE_CODE, as_written, on_micropython, simulated
 from support.graphs import Builder, random_model
 
 

@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bench.agree import MACHINE_CODE
 from midge import integer
 from midge.graph import Affine, Graph, Grid, InputRange, Node
 from midge.model import Model, make_model
 from rig import armhf, bare, unix
-from support.answers import as_written, on_micropython, simulated
+from support.answers import MACHINE_CODE, as_written, on_micropython, simulated
 from support.float_graphs import chain
 from support.graphs import SPECIAL_FLOATS
 

@@ -8,11 +8,20 @@ from sklearn.datasets import load_sample_images
 
 from midge.importers import read_model
 from midge.quantiser.encode import real_inputs
+from support import public
+
+INT8 = """emlearn/mnist_cnn_int8 hobby/pico_shapes_int8 hobby/sine_int8_recent mlperf/ad01_int8
+mlperf/kws_int8 mlperf/resnet_int8 mlperf/vww_int8 tflm/hello_world_int8
+tflm/micro_speech_quantized tflm/person_detect"""
+FLOAT = """emlearn/mnist_cnn_fp32.tflite hobby/keypoint_mlp.tflite hobby/magic_wand_accel.tflite
+mlperf/resnet_float.tflite tflm/hello_world_float.tflite onnx/keras_mlp_sigmoid.onnx onnx/mnist-8.onnx
+onnx/mnist_pytorch.onnx"""
+HYBRID = "hobby/har_conv1d_optimized.tflite mlperf/kws_float32.tflite"
 
 
-def public_models(data):
-    paths = [*data.glob("models/*/*.tflite"), *data.glob("models/*/*.onnx")]
-    return sorted(path for path in paths if "lstm" not in path.name)
+def public_models():
+    names = [f"{name}.tflite" for name in INT8.split()] + FLOAT.split() + HYBRID.split()
+    return [public.path(f"models/{name}") for name in sorted(names)]
 
 
 @cache

@@ -1,11 +1,11 @@
 """The public recordings, split into folders to train and to test on, and gestures joined into one stream."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 
 from midge.data import read_recordings
+from support import public
 
 # The folder, which number in a file's name decides, and whether a part holds that number out.
 SPLITS = {
@@ -18,7 +18,7 @@ SPLITS = {
 def split(name, into, part=0):
     """Two folders of links to the raw files: one to train on, and one that is held out."""
     folder, place, is_held = SPLITS[name]
-    root = Path(os.environ["MIDGE_DATA"], folder).resolve()
+    root = public.path(folder).resolve()
     for file in root.rglob("*.*"):
         side = "test" if is_held(int(file.stem.split("_")[place]), part) else "train"
         link = Path(into, name, side, file.relative_to(root))
@@ -29,7 +29,7 @@ def split(name, into, part=0):
 
 def wand_at_rest():
     """A wand that is held still in the hand: the takes of one file in which no axis moves by 1 m/s²."""
-    takes = read_recordings(Path(os.environ["MIDGE_DATA"], "accel/magic_wand/negative/negative_04.txt")).takes
+    takes = read_recordings(public.path("accel/magic_wand/negative/negative_04.txt")).takes
     still = [take.samples for take in takes if np.ptp(take.samples, axis=0).max() < 1]
     return np.concatenate([samples - samples.mean(0) + still[0].mean(0) for samples in still])
 

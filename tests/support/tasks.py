@@ -6,7 +6,6 @@ Models are cached under .cache/tasks until a source file that makes them changes
 
 import hashlib
 import io
-import os
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -17,12 +16,11 @@ import midge
 from midge import nn
 from midge.data import Dataset
 from midge.files import Kind, write_whole
+from support import public
 
 CACHE = Path(__file__).parents[2] / ".cache" / "tasks"
-STAGES = ["data/dataset.py", "data/targets.py", "commands/train*.py"] + [
-    f"{stage}/*.py"
-    for stage in ("graph", "nn", "training", "training/anomaly", "integer", "simulator", "quantiser", "model")
-]
+# A change to any other source file trains the models afresh.
+UNUSED_BY_TRAINING = {"cli", "compiler", "device", "exporter", "importers", "recording", "report"}
 TRUTH_TABLES = {"and": [0, 0, 0, 1], "or": [0, 1, 1, 1], "xor": [0, 1, 1, 0]}
 
 
@@ -79,12 +77,8 @@ def activity_data():
 
     The recordings have three labels. Each is halved by the strength of the motion, to give six outputs.
     """
-    if not os.environ.get("MIDGE_DATA"):
-        import pytest
-
-        pytest.skip("MIDGE_DATA does not name the folder of public data")
     x, y, held = [], [], []
-    for label, folder in enumerate(sorted(Path(os.environ["MIDGE_DATA"], "accel", "st_har").iterdir())):
+    for label, folder in enumerate(sorted(public.path("accel/st_har").iterdir())):
         files = [np.loadtxt(file, delimiter=",") for file in sorted(folder.iterdir())]
         starts = [(n, start) for n, file in enumerate(files) for start in range(0, len(file) - 127, 64)]
         windows = np.array([files[n][start : start + 128] for n, start in starts]).round().astype(np.int16)
@@ -149,11 +143,20 @@ def cnn_1d():
     return _task("cnn_1d", activity_data(), cnn=True, bits=8)
 
 
+@cache
+def _digest():
+    package = Path(midge.__file__).parent
+    sources = [
+        file for file in package.rglob("*.py") if file.relative_to(package).parts[0] not in UNUSED_BY_TRAINING
+    ]
+    return hashlib.sha256(
+        b"".join(file.read_bytes() for file in [Path(__file__), *sorted(sources)])
+    ).hexdigest()[:16]
+
+
 def _task(name, data, **options):
     training, (x, y) = data
-    sources = [file for pattern in STAGES for file in sorted(Path(midge.__file__).parent.glob(pattern))]
-    key = hashlib.sha256(b"".join(file.read_bytes() for file in [Path(__file__), *sources])).hexdigest()
-    path = CACHE / key[:16] / f"{name}.npz"
+    path = CACHE / _digest() / f"{name}.npz"
     if not path.exists():
         midge.train(Dataset.from_arrays(*training), path, **options)
     return Task(midge.load(path), x.reshape(len(x), -1), y)

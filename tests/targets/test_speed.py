@@ -1,50 +1,133 @@
-"""Emulated counts are exact, so the main speed targets are held here, on a few inputs."""
+"""Emulated counts are exact, so each is held within 3%, either way. After a gain, write the new count here."""
 
+from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
+import numpy as np
 import pytest
 
-from bench.inference import Case, imported, spread, trained
-from rig import rp2040, rv32
+from midge.graph import Activation, AveragePool, MaxPool, Softmax, Window
+from midge.model import make_model
+from rig import measure, rp2040, rv32
+from support.costs import CLOCK, Case, imported, spread, stream_cost, trained
+from support.float_graphs import chain, conv, dense, depthwise
+from support.learning import PRELUDE, library
+from support.streams import activity_model, speech_model
 
-MOST_CYCLES = {
-    "XOR 2-3-1": 3_200,
-    "sine 1-16-16-1": 6_600,
-    "digits 64-32-10": 12_000,
-    "MNIST 784-32-10": 40_000,
-    "MNIST, no zero pixel": 100_000,
+CHIPS = {
+    "rp2040": lambda case: case.cost(rp2040, "armv6m"),
+    "rv32": lambda case: case.cost(rv32, "rv32imc"),
+    "xtensa": Case.xtensa,
+}
+# Cycles on the RP2040, and instructions on RV32 and Xtensa.
+SEEDED = {
+    "tiny": (1_540, 847, 320),
+    "dense": (78_721, 73_760, 55_108),
+    "dense, few inputs not zero": (25_518, 20_197, 19_704),
+    "dense, 16 bits": (123_844, 84_250, 48_983),
+    "convolution": (234_473, 194_192, 201_004),
+    "convolution over time": (238_792, 197_084, 192_914),
+    "depthwise": (158_627, 84_835, 86_962),
+}
+PUBLIC = {
+    ("mnist_cnn_int8", "rp2040"): 155_175,
+    ("kws_int8", "rp2040"): 6_473_892,
+    ("resnet_int8", "rp2040"): 23_161_023,
+    ("vww_int8", "rp2040"): 14_817_733,
+    ("kws_int8", "rv32"): 4_816_665,
+}
+# Training's rounding differs between hosts, and with it the zeros that are skipped. So these are only ceilings
+# on the RP2040, which catch a recipe that makes slower models.
+TRAINED = {
+    "XOR 2-3-1": 1_500,
+    "sine 1-16-16-1": 3_200,
+    "digits 64-32-10": 8_600,
+    "MNIST 784-32-10": 26_500,
     "2-D CNN": 190_000,
-    "1-D CNN": 590_000,
-    "mnist_cnn_int8": 205_000,
-    "kws_int8": 9_200_000,
-    "resnet_int8": 32_000_000,
-    "vww_int8": 15_000_000,
+    "1-D CNN": 560_000,
 }
-MOST_RV32_INSTRUCTIONS = {
-    "digits 64-32-10": 7_300,
-    "MNIST 784-32-10": 28_000,
-    "MNIST, no zero pixel": 88_000,
-    "kws_int8": 8_100_000,
-}
+
+
+def held(count):
+    return pytest.approx(count, rel=0.03)
 
 
 @cache
-def _cases():
-    return {case.name: case for case in (*trained(), *imported())}
+def seeded(name):
+    """A classifier whose weights and inputs are drawn, not trained."""
+    rng, relu, same = np.random.default_rng(0), Activation("relu"), Window((3, 3), padding=(1, 1, 1, 1))
+
+    def stack(*sizes):
+        return (1, 1, sizes[0]), [op for pair in pairwise(sizes) for op in (dense(rng, *pair), relu)][:-1]
+
+    def pooled(shape, *ops):
+        *size, channels = chain(shape, *ops).shapes[-1]
+        return shape, [*ops, AveragePool(Window(tuple(size))), dense(rng, channels, 5)]
+
+    match name:
+        case "tiny":
+            input_type, (shape, ops) = "f", stack(2, 3, 2)
+        case "dense" | "dense, few inputs not zero" | "dense, 16 bits":
+            input_type, (shape, ops) = "B", stack(784, 32, 10)
+        case "convolution":
+            layers = conv(rng, 3, 8, Window((3, 3), (2, 2))), relu, conv(rng, 8, 16, same), relu
+            input_type, (shape, ops) = "B", pooled((17, 17, 3), *layers)
+        case "convolution over time":
+            five, halve = Window((1, 5)), MaxPool(Window((1, 2), (1, 2)))
+            layers = conv(rng, 3, 16, five), relu, halve, conv(rng, 16, 32, five), relu
+            input_type, (shape, ops) = "h", pooled((1, 64, 3), *layers)
+        case "depthwise":
+            layers = depthwise(rng, 16, same), relu, depthwise(rng, 16, Window((3, 3), (2, 2))), relu
+            input_type, (shape, ops) = "B", pooled((12, 12, 16), *layers)
+    x = rng.integers(1, 256, (64, np.prod(shape))).astype(input_type)
+    if name == "dense, few inputs not zero":
+        x[rng.random(x.shape) < 0.8] = 0
+    graph = chain(shape, *ops, Softmax())
+    labels = tuple(map(str, range(graph.shapes[-1][-1])))
+    bits = 16 if name == "dense, 16 bits" else 8
+    return Case(name, make_model(graph, x, input_type=input_type, labels=labels, bits=bits), x[:4])
 
 
-def case(name):
-    if name not in _cases():
-        pytest.skip("needs MIDGE_DATA")
-    found = _cases()[name]
-    return Case(name, found.model, spread(found.inputs, min(32, 2_000_000 // found.model.graph.macs)))
+def on_a_few_inputs(case, chip):
+    return CHIPS[chip](replace(case, inputs=spread(case.inputs, min(32, 2_000_000 // case.model.graph.macs))))
 
 
-@pytest.mark.parametrize("name", MOST_CYCLES)
-def test_on_the_rp2040(name):
-    assert case(name).cost(rp2040, "armv6m") <= MOST_CYCLES[name]
+@pytest.mark.parametrize("name", SEEDED)
+def test_a_seeded_model(name):
+    assert tuple(cost(seeded(name)) for cost in CHIPS.values()) == held(SEEDED[name])
 
 
-@pytest.mark.parametrize("name", MOST_RV32_INSTRUCTIONS)
-def test_on_rv32(name):
-    assert case(name).cost(rv32, "rv32imc") <= MOST_RV32_INSTRUCTIONS[name]
+@pytest.mark.parametrize(("name", "chip"), PUBLIC)
+def test_a_public_model(name, chip):
+    assert on_a_few_inputs(imported(name), chip) == held(PUBLIC[name, chip])
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_a_trained_model(name):
+    assert on_a_few_inputs(trained(name), "rp2040") <= TRAINED[name]
+
+
+@pytest.mark.parametrize(
+    ("make", "samples", "block", "cycles_a_second", "cycles_a_push", "most_heap"),
+    [(activity_model, 26, 1, 743_830, 825, 30_000), (speech_model, 2048, 256, 5_780_398, 4_634, 60_000)],
+)
+def test_a_stream(make, samples, block, cycles_a_second, cycles_a_push, most_heap):
+    model, series = make()
+    share, push, heap = stream_cost(model, "armv6m", series[:samples], block=block)
+    assert (share * CLOCK, push) == held((cycles_a_second, cycles_a_push))
+    assert heap < most_heap
+
+
+@pytest.mark.parametrize(
+    ("inputs", "hidden", "outputs", "counts"), [(2, 3, 1, (4_746, 2_560)), (64, 32, 10, (61_648, 40_608))]
+)
+def test_a_learning_step(inputs, hidden, outputs, counts):
+    setup = f"""{PRELUDE}
+net = Network(Dense({inputs}, {hidden}, "sigmoid"), Dense({hidden}, {outputs}, "sigmoid"), rate=0.5, seed=0)
+y = array("f", [1] + [0] * {outputs - 1})
+"""
+    x = np.random.default_rng(0).uniform(0.1, 1, (32, inputs)).astype("f")
+    machines = (rp2040, "armv6m"), (rv32, "rv32imc")
+    found = [measure(machine, setup, "net.step(x, y)", x, library(form)) for machine, form in machines]
+    assert tuple(found) == held(counts)

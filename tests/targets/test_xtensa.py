@@ -19,7 +19,6 @@ from midge.targets.xtensa.run import XTENSA_TILES
 from rig import bare
 from rig.bare import qemu
 from rig.bare.heap import Heap
-from support import tasks
 from support.answers import simulated
 from support.graphs import random_model
 
@@ -262,11 +261,3 @@ def test_tiles_are_exact_at_every_length_and_the_largest_sums(seed):
 def test_exported_modules_agree_with_the_simulator(seed):
     model = random_model(seed)
     assert bare.answers(model, "xtensawin", skew=seed % 4) == simulated(model)
-
-
-def test_instructions_for_digits_and_mnist():
-    digits, mnist = tasks.digits(), tasks.mnist()
-    no_zero_pixel = np.random.default_rng(0).integers(1, 256, (4, 784))
-    assert bare.instructions(digits.model, "xtensawin", digits.x[::10]) <= 6_000
-    assert bare.instructions(mnist.model, "xtensawin", mnist.x[:: len(mnist.x) // 40]) <= 20_000
-    assert bare.instructions(mnist.model, "xtensawin", no_zero_pixel) <= 55_000

@@ -2,10 +2,10 @@
 
 import pytest
 
-from bench.inference import heap_kept
 from midge.exporter import build_module
 from rig import rp2040
 from support import tasks
+from support.costs import heap_kept
 from support.graphs import random_model
 
 PROOFS = """

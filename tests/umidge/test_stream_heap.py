@@ -1,4 +1,4 @@
-"""On the emulated RP2040: the three proofs that a stream leaves the heap alone, its budgets, and interrupts."""
+"""On the emulated RP2040: the three proofs that a stream leaves the heap alone, and interrupts."""
 
 import ast
 from dataclasses import replace
@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bench.streaming import cost
 from midge.exporter import build_module
 from midge.graph import features
 from rig import rp2040, unix
 from support.replay import windows
-from support.streams import activity_model, classifier, speech_model
+from support.streams import activity_model, classifier
 
 # A frame of over 11 words is borrowed from the heap and given back, which only shows if it starts a collection.
 PROOFS = """\
@@ -64,18 +63,6 @@ def test_the_three_heap_proofs(architecture, typecode, front):
     script = PROOFS.format(rows=series[:26].astype(int).tolist(), typecode=typecode)
     output = rp2040.run(script, {"m.mpy": build_module(model, architecture, "m").mpy})
     assert output.split("\n")[:3] == ["(True, 0, 0)"] * 3
-
-
-def test_activities_are_within_budget():
-    model, series = activity_model()
-    share, _, heap = cost(model, "armv6m", series[:26])
-    assert share < 0.01 and heap < 30_000
-
-
-def test_speech_is_within_budget():
-    model, series = speech_model()
-    share, _, heap = cost(model, "armv6m", series[:2048], block=256)
-    assert share < 0.06 and heap < 60_000
 
 
 def test_a_model_that_never_streams_carries_no_stream():

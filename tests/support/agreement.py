@@ -1,0 +1,31 @@
+"""Seeded random graphs through every implementation."""
+
+from dataclasses import replace
+
+from rig import DeviceError, armhf, bare
+from support.answers import MACHINE_CODE, on_micropython, simulated
+from support.feature_graphs import random_feature_model
+from support.graphs import random_model
+
+
+def _model(seed):
+    """One in five starts with signal features."""
+    return random_model(seed) if seed % 5 else replace(random_feature_model(seed), window=None)
+
+
+def disagreements(seeds, architectures=(None, *MACHINE_CODE)):
+    """A line for each implementation that answers otherwise than the simulator, or strays from its buffers."""
+    models = {seed: _model(seed) for seed in seeds}
+    expected = {seed: simulated(model) for seed, model in models.items()}
+    for architecture in filter(None, architectures):
+        for seed, model in models.items():
+            try:
+                if bare.answers(model, architecture, skew=seed % 8) != expected[seed]:
+                    yield f"seed {seed}, {architecture}: another answer"
+            except DeviceError as error:
+                yield f"seed {seed}, {architecture}: {error}"
+    if None in architectures:
+        found = on_micropython(armhf, None, list(models.values()))
+        for seed, answers in zip(seeds, found, strict=True):
+            if answers != expected[seed]:
+                yield f"seed {seed}, bytecode: another answer"
