@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from midge.errors import MidgeError, require
+from midge.errors import MidgeError, opening, require
 
 File = str | os.PathLike[str]
 
@@ -33,6 +33,12 @@ MODEL = Kind(
 )
 REPORT = Kind("Midge as a report", re.compile(rb"(?s)<!DOCTYPE html>.*: Midge report</title>").match)
 NEW = Kind("this command", lambda head: False)  # for a name that should be free
+
+
+def read_start(path: File, size: int) -> bytes:
+    """At most `size` bytes, so that a file far past a limit is not read whole."""
+    with opening(path), open(path, "rb") as file:
+        return file.read(size)
 
 
 def require_writable(path: File, kind: Kind) -> None:

@@ -5,7 +5,7 @@ import pytest
 
 from midge import MidgeError
 from midge.boards import all_boards, board, module_name
-from midge.device.target import Target
+from midge.device.interpreter import Interpreter
 from rig import rp2040, unix
 
 
@@ -73,7 +73,7 @@ def test_every_module_of_real_firmware_is_refused(port):
     ],
 )
 def test_the_architecture_follows_what_the_board_reports(mpy, architecture):
-    target = Target("board", (1, 25, 0), mpy, 100_000, "/", True)
+    target = Interpreter("board", (1, 25, 0), mpy, 100_000, "/", True)
     target.require_mpy()
     assert target.architecture == architecture
     assert bool(target.why_bytecode) == (architecture is None)
@@ -88,10 +88,10 @@ def test_the_architecture_follows_what_the_board_reports(mpy, architecture):
     ],
 )
 def test_an_esp32_s2_gets_bytecode(machine, architecture):
-    assert Target(machine, (1, 29, 0), 11014, 100_000, "/", True).architecture == architecture
+    assert Interpreter(machine, (1, 29, 0), 11014, 100_000, "/", True).architecture == architecture
 
 
 @pytest.mark.parametrize("mpy", [0, 4101])
 def test_firmware_that_cannot_import_the_module_is_refused(mpy):
     with pytest.raises(MidgeError, match="midge flash"):
-        Target("board", (1, 18, 0), mpy, 100_000, "/", True).require_mpy()
+        Interpreter("board", (1, 18, 0), mpy, 100_000, "/", True).require_mpy()

@@ -9,8 +9,8 @@ import serial
 from midge import MidgeError
 from midge.device import BoardError, ConnectionLost, connect, repl
 from midge.device.filesystem import Filesystem
+from midge.device.interpreter import survey
 from midge.device.staging import prepare
-from midge.device.target import survey
 from rig import rp2040, unix
 
 

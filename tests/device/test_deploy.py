@@ -10,7 +10,7 @@ import pytest
 import midge
 from midge import exporter
 from midge.device import connect, staging
-from midge.device.target import survey
+from midge.device.interpreter import survey
 from midge.exporter import build_module
 from rig import rp2040, unix
 from support import tasks

@@ -11,7 +11,7 @@ from esptool.bin_image import ESP32C3FirmwareImage, ESP32FirmwareImage, ESP32S3F
 from midge.boards import board
 from midge.device import connect
 from midge.device.flashing import esp32, installed
-from midge.device.target import survey
+from midge.device.interpreter import survey
 from rig import unix
 from rig.bridge import Bridge
 

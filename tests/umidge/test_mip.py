@@ -1,6 +1,7 @@
 """firmware/package.json. Run this file as a program to write that afresh."""
 
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -11,7 +12,14 @@ PACKAGE = FIRMWARE / "package.json"
 
 
 def sources():
-    return sorted(file.relative_to(FIRMWARE).as_posix() for file in (FIRMWARE / "umidge").rglob("*.py"))
+    """Inference kernels only run compiled, so a board needs just those that the rest imports."""
+    package = FIRMWARE / "umidge"
+    needed = [file for file in package.rglob("*.py") if file.parent != package / "kernels"]
+    for file in needed:
+        for name in re.findall(r"(?m)^from umidge\.kernels\.?(\w*) import", file.read_text()):
+            if (kernel := package / "kernels" / f"{name or '__init__'}.py") not in needed:
+                needed.append(kernel)
+    return sorted(file.relative_to(FIRMWARE).as_posix() for file in needed)
 
 
 def package_text():
@@ -20,7 +28,7 @@ def package_text():
     return f'{{\n  "version": "{version}",\n  "urls": [\n{urls}\n  ]\n}}\n'
 
 
-def test_the_package_lists_every_file():
+def test_the_package_lists_every_file_that_a_board_imports():
     assert PACKAGE.read_text() == package_text(), "run: python tests/umidge/test_mip.py"
 
 

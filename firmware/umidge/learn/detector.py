@@ -1,7 +1,7 @@
 """What `load` and `stream` return for an anomaly detector that was exported as trainable.
 
 It answers as it was trained until `relearn` or `load`. From then on a second program reads the same features over
-a wider range, and `kernels.normal` judges them. Methods are short, since a large frame would come from the heap.
+a wider range, and `kernels/normal.py` judges them. Methods are short, since a large frame would come from the heap.
 """
 
 from array import array
@@ -39,7 +39,7 @@ SCORE_UNIT = 1 / (1 << SCORE_BITS)
 class Relearner:
     """What a model and a stream share."""
 
-    normal: "Any"  # what the exporter knows; see `midge.exporter.relearning`
+    normal: "Any"  # what the exporter knows; see `midge.exporter.trainable`
     scales: array
     _status: bytearray
     _use_relearned: "Callable"

@@ -98,7 +98,7 @@ def _run(argv: Sequence[str] | None) -> int:
     try:
         with _forgiving("stdout"):
             arguments = make_parser().parse_args(argv)
-            arguments.run(arguments)
+            vars(arguments).pop("run")(arguments)
     except (MidgeError, OSError) as error:
         # A file's name may hold a line end, or drive the terminal.
         print("midge:", "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(error)), file=sys.stderr)

@@ -3,6 +3,8 @@ import sys
 from functools import partial
 from typing import Any
 
+import midge
+
 
 def add_commands(commands: Any) -> None:
     info = commands.add_parser("info", help="show a model's layers and sizes, and whether it fits")
@@ -11,45 +13,32 @@ def add_commands(commands: Any) -> None:
     info.set_defaults(run=_info)
 
     export = commands.add_parser("export", help="write the files that a board needs")
-    export.add_argument(
-        "model", metavar="MODEL", nargs="?", help="without one, the device library is written"
-    )
-    export.add_argument("--board", required=True, help="such as RPI_PICO, ESP32_GENERIC or unix")
-    export.add_argument("-o", "--output", required=True, metavar="DIR")
-    export.add_argument("--name", help="the module's name, if not the model file's")
-    export.add_argument(
-        "--bytecode", action="store_true", help="no machine code: slower, but runs on any port"
-    )
-    add_training_options(export)
     export.set_defaults(run=_export)
+    add = export.add_argument
+    add("model", metavar="MODEL", nargs="?", help="without one, the device library is written")
+    add("--board", required=True, help="such as RPI_PICO, ESP32_GENERIC or unix")
+    add("-o", "--output", required=True, metavar="DIR")
+    add("--name", help="the module's name, if not the model file's")
+    add("--bytecode", action="store_true", help="no machine code: slower, but runs on any port")
+    add_training_options(add)
 
 
-def add_training_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+def add_training_options(add: Any) -> None:
+    add(
         "--trainable",
         action="store_true",
-        help="let the last layer learn on the board, or a detector relearn what is normal",
+        help="let the last layer learn on the board, or a detector relearn",
     )
-    parser.add_argument(
-        "--spare-classes", type=int, metavar="N", help="room for new classes in it (default: 1)"
-    )
+    add("--spare-classes", type=int, metavar="N", help="room for new classes in it (default: 1)")
 
 
 def _export(arguments: argparse.Namespace) -> None:
-    from midge.commands.export import export
-
-    options = {
-        key: getattr(arguments, key)
-        for key in ("board", "output", "name", "bytecode", "trainable", "spare_classes")
-    }
-    for path in export(arguments.model, log=partial(print, file=sys.stderr), **options):
+    for path in midge.export(**vars(arguments), log=partial(print, file=sys.stderr)):
         print(f"wrote {path} ({path.stat().st_size:,} bytes)")
 
 
 def _info(arguments: argparse.Namespace) -> None:
-    from midge.commands.info import info
-
-    found = info(arguments.model, board=arguments.board)
+    found = midge.info(**vars(arguments))
     model, module = found.model, found.module
     print(f"{'layer':12} {'output':>14} {'MACs':>11} {'flash':>9} {'RAM':>9}")
     for layer in module.layers:

@@ -1,11 +1,13 @@
 import argparse
 from typing import Any
 
+import midge
+
 
 def add_commands(commands: Any) -> None:
     parser = commands.add_parser("import", help="make a model from a TensorFlow Lite or ONNX file")
     add = parser.add_argument
-    add("file", metavar="FILE", help="a .tflite or .onnx file, or weights that a device saved")
+    add("path", metavar="FILE", help="a .tflite or .onnx file, or weights that a device saved")
     add("-o", "--output", required=True, metavar="MODEL.npz", help="where to save the model")
     add("--calibrate", metavar="DATA", help="typical inputs, which a model with float activations needs")
     add("--labels", metavar="A,B,...", help="the names of the classes, in the order of the outputs")
@@ -22,8 +24,5 @@ def add_commands(commands: Any) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from midge.commands.import_model import import_model
-
-    options = {name: value for name, value in vars(arguments).items() if name not in ("run", "file")}
-    import_model(arguments.file, log=print, **options)
+    midge.import_model(**vars(arguments), log=print)
     print(f"Saved {arguments.output}")

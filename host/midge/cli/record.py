@@ -6,6 +6,7 @@ from math import inf, log10
 from typing import TYPE_CHECKING, Any
 
 import midge
+from midge.errors import counted
 
 if TYPE_CHECKING:
     from midge.recording.session import Status
@@ -40,14 +41,13 @@ def _trigger(text: str) -> float | str:
 
 
 def _run(given: argparse.Namespace) -> None:
-    options = {name: value for name, value in vars(given).items() if name != "run"}
     meter = _Meter()
     try:
-        saved = midge.record(**options, note=meter.note, show=meter.show)
+        saved = midge.record(**vars(given), note=meter.note, show=meter.show)
     finally:
         meter.draw("")
     usable = sum(take.usable for take in saved)
-    print(f"recorded {usable} take{'s' * (usable != 1)} in {saved[0].path.parent}")
+    print(f"recorded {counted(usable, 'take')} in {saved[0].path.parent}")
 
 
 class _Meter:

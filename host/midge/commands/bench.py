@@ -8,11 +8,7 @@ from midge.errors import Log, quiet
 
 
 def bench(
-    model: GivenModel,
-    port: str | None = None,
-    *,
-    bytecode: bool = False,
-    log: Log = quiet,
+    model: GivenModel, port: str | None = None, *, bytecode: bool = False, log: Log = quiet
 ) -> Benchmark:
     """Measure a model's latency, RAM and heap use on the board at `port`. Its files stay as they are."""
     loaded = as_model(model)

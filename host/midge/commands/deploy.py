@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from midge.commands.given import GivenModel, as_model, import_name
 from midge.device import connect
@@ -10,7 +9,7 @@ from midge.device.install import Deployment, install_model
 from midge.device.library import install_library
 from midge.device.main_file import install_main, read_main, require_way_for_main
 from midge.device.staging import persist, prepare
-from midge.errors import Log, MidgeError, quiet
+from midge.errors import Log, MidgeError, quiet, require
 from midge.exporter import module_builder
 from midge.files import File
 
@@ -34,17 +33,13 @@ def deploy(
     `trainable` and `spare_classes` are as for `export`.
     `main` is a program to install as main.py. `log` is told of each step, and of any warning.
     """
-    if library == (model is not None):
-        raise MidgeError("deploy takes either a model or --library")
-    if library and trainable:
-        raise MidgeError("--trainable needs a model")
+    require(library == (model is None), "deploy takes either a model or --library")
+    require(not (library and trainable), "--trainable needs a model")
     build = module_builder(trainable, spare_classes)
     install: Callable[..., Deployment] = install_library
     if model is not None:
-        loaded = as_model(model)
-        name = import_name(model, name)
-        install = partial(install_model, model=loaded, name=name, trainable=build if trainable else None)
-    program = read_main(Path(main)) if main else None
+        install = partial(install_model, model=as_model(model), name=import_name(model, name), build=build)
+    program = read_main(main) if main else None
     if main and str(port).lower() == "unix":
         raise MidgeError("the unix port does not run a main.py when it starts: leave out --main")
 

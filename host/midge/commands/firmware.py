@@ -34,7 +34,7 @@ def firmware(
     chosen = boards.board(board)
     variant = chosen.variant(variant)
     models = _by_name([model] if isinstance(model, Model | str | os.PathLike) else model, name)
-    files = {"main.py": read_main(Path(main))} if main else {}
+    files = {"main.py": read_main(main)} if main else {}
     suffix = ".uf2" if chosen.port == "rp2" else ".bin"
     path = Path(output or f"{'-'.join(models)}-{chosen.build_name(variant)}{suffix}")
     if path.suffix.lower() != suffix:

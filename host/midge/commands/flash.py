@@ -12,7 +12,7 @@ from midge.device.flashing.check import check_flashed
 from midge.device.flashing.image import LARGEST, Image, read_image, require_stock_layout, require_suited
 from midge.device.flashing.installed import keeps_files, look, require_no_files, variant_to_keep
 from midge.errors import Log, MidgeError, quiet, require
-from midge.files import File
+from midge.files import File, read_start
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def flash(
     chosen = boards.board(board)
     if chosen.port == "unix" or str(port).lower() == "unix":
         raise MidgeError("the unix port has no firmware to flash: use `midge deploy --port unix`")
-    own = _read(Path(image), chosen) if image else None
+    own = _suited(read_start(image, LARGEST + 1), str(image), chosen) if image else None
     wanted = chosen.variant(variant)
     mount = Path(drive) if drive else None
     running = rp2.running_port(port, mount) if chosen.port == "rp2" else port or ports.plugged_port()
@@ -67,8 +67,7 @@ def flash(
 
     is_blind = False
     if not erase:
-        kept = keeps_files(found, chosen, installed) if installed else None
-        if not installed or kept is None:
+        if not installed or (kept := keeps_files(found, chosen, installed)) is None:
             require_stock_layout(found, label, chosen)
             is_blind = True
         elif not kept:
@@ -126,17 +125,7 @@ def _ask_first(place: object, board: Board, ask: Callable[[str], bool] | None) -
 
 
 def _suited(content: bytes, label: str, board: Board) -> Image:
+    require(len(content) <= LARGEST, f"{label} is larger than any board's flash")
     image = read_image(content, label)
     require_suited(image, label, board)
     return image
-
-
-def _read(path: Path, board: Board) -> Image:
-    try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST + 1)
-    except OSError as error:
-        raise MidgeError(f"cannot read {path}: {error.strerror}") from error
-    if len(content) > LARGEST:
-        raise MidgeError(f"{path} is larger than any board's flash")
-    return _suited(content, str(path), board)

@@ -16,7 +16,7 @@ from midge.commands.outputs import check_outputs
 from midge.data import CLASSIFICATION, REGRESSION, Dataset, read_inputs, read_training
 from midge.data.dataset import INPUT_TYPES
 from midge.data.missing import GivenMissing, as_missing
-from midge.data.tables.examples import Names, split_names
+from midge.data.tables.choosing import Names, split_names
 from midge.data.targets import match_labels
 from midge.errors import Log, MidgeError, listed, quiet, require
 from midge.files import File

@@ -27,14 +27,8 @@ def description(imported: Imported, model: Model, added: str | None, bits_asked:
         yield f"The final {imported.ending} is left out: predict gives probabilities, classify the class"
     if added or not imported.ending:
         yield f"Added {added or 'nothing'} after the file's last layer"
-    why = (
-        "as in the file"
-        if imported.quantised
-        else "as asked"
-        if bits_asked
-        else "chosen on the calibration data"
-    )
-    yield f"Width: {model.width} weights, {why}"
+    why = "as asked" if bits_asked else "chosen on the calibration data"
+    yield f"Width: {model.width} weights, {'as in the file' if imported.quantised else why}"
     weights = sum(each.size for node in model.graph.nodes for each in node.op.matrices)
     yield f"{weights:,} weights and {model.graph.macs:,} MACs, of {imported.graph.macs:,} in the file"
 

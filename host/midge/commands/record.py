@@ -7,7 +7,7 @@ from midge.device import ConnectionLost, connect
 from midge.errors import Log, MidgeError, counted, quiet
 from midge.files import File
 from midge.recording import sampler as samplers
-from midge.recording.session import Schedule, Session, Show
+from midge.recording.session import Session, Settings, Show
 from midge.recording.store import Shelf
 from midge.recording.takes import Keeper, SavedTake
 
@@ -46,12 +46,12 @@ def record(
             seconds = 1 if loaded.rate >= samplers.SOUND_RATE else 2
         if countdown is None:
             countdown = 3 if loaded.live else 0
-        schedule = Schedule(takes, round(seconds * loaded.rate), countdown, trigger, buffered)
-        if schedule.length < 2:
+        settings = Settings(takes, round(seconds * loaded.rate), countdown, trigger, buffered)
+        if settings.length < 2:
             raise MidgeError(f"{seconds:g} s at {loaded.rate:g} Hz is under two samples: raise --seconds")
         keeper.shelf.prepare()
         try:
-            Session(loaded, schedule, keeper, note, show).run(board)
+            Session(loaded, settings, keeper, note, show).run(board)
         except ConnectionLost as error:
             kept = f"; kept {counted(len(keeper.saved), 'take')} in {keeper.shelf.folder}"
             raise ConnectionLost(f"{error}{kept if keeper.saved else ''}") from error

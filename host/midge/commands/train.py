@@ -17,7 +17,7 @@ from midge.data import Dataset, read_training
 from midge.data.arrays import given_training
 from midge.data.dataset import INPUT_TYPES
 from midge.data.missing import GivenMissing, Missing, as_missing
-from midge.data.tables.examples import Names
+from midge.data.tables.choosing import Names
 from midge.data.targets import match_labels
 from midge.errors import counted, require
 from midge.files import REPORT, write_whole

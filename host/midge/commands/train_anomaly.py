@@ -14,7 +14,7 @@ from midge.commands.train_summary import features_line
 from midge.data import Dataset
 from midge.data.missing import GivenMissing, as_missing, is_missing
 from midge.data.normal import normal_labels, read_labelled
-from midge.data.tables.examples import Names, split_names
+from midge.data.tables.choosing import Names, split_names
 from midge.data.targets import match_labels
 from midge.errors import counted, listed, require
 from midge.model import Model, make_model

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from midge.data import limits
-from midge.data.dataset import Dataset, as_inputs, as_targets, with_readings, with_targets
+from midge.data.dataset import Dataset, as_inputs, as_targets, in_model_terms, with_readings, with_targets
 from midge.data.missing import GivenMissing, Missing, as_missing
-from midge.data.targets import CLASSIFICATION, REGRESSION, match_labels
+from midge.data.targets import CLASSIFICATION, REGRESSION
 from midge.errors import MidgeError, counted, listed, one_line, require
 
 Pair = tuple[ArrayLike, ArrayLike]
@@ -75,15 +75,8 @@ def matched_pair(
         return data
     values = as_targets(y, len(data))
     require(labels or values.dtype.kind not in "UO", "y holds text, but the model predicts numbers")
-    data = with_readings(replace(data, y=values, kept=np.ones(len(data), bool)), labels)
-    assert data.y is not None and data.kept is not None
-    if not labels:
-        return replace(data, y=data.y.astype(np.float32), task=REGRESSION)
-    indices = match_labels(data.y, labels)
-    if indices.min() < 0:
-        row = np.flatnonzero(data.kept)[indices.argmin()]
-        raise MidgeError(f"y[{row}] is {values[row, 0]}, not one of the model's labels ({listed(labels)})")
-    return replace(data, y=indices, task=CLASSIFICATION)
+    data = replace(data, y=values, kept=np.ones(len(data), bool))
+    return in_model_terms(data, lambda row, problem: MidgeError(f"y[{row}], {values[row, 0]}, {problem}"))
 
 
 def labelled_arrays(path: Path) -> tuple[Dataset, np.ndarray | None]:

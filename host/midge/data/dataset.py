@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from midge.data.categories import Category
 from midge.data.missing import GivenMissing, Missing, as_missing, is_missing, refuse_doubtful_codes
 from midge.data.recordings.takes import Recordings
-from midge.data.targets import CLASSIFICATION, choose_targets, label_number, match_labels
+from midge.data.targets import CLASSIFICATION, REGRESSION, choose_targets, label_number, match_labels
 from midge.errors import MidgeError, counted, listed, require
 
 # The types that a board takes, by the typecodes of `array`. NumPy reads those too.
@@ -36,6 +36,7 @@ class Dataset:
     rate: float | None = None  # samples a second
     kept: np.ndarray | None = None  # for each row of a table, whether it is in `x`
     subjects: np.ndarray | None = None  # a number for each row's person or machine, from --group or folders
+    group: str | None = None  # the column of a windowed table that those came from
     times: np.ndarray | None = None  # numbers that sort a table's rows by time, where it has such a column
     categories: tuple[Category, ...] = ()  # the columns of text among the inputs
     units: tuple[str, ...] = ()  # as typed in the cells of `columns` and then `targets`, if any has one
@@ -53,10 +54,9 @@ class Dataset:
     @property
     def description(self) -> dict[str, Any]:
         """What a model keeps, to read later data as this was read."""
-        return {
-            name: getattr(self, name)
-            for name in ("targets", "columns", "window", "rate", "categories", "units", "missing")
-        } | {"full_scale": self.recordings and self.recordings.full_scale}
+        kept = "targets", "columns", "window", "rate", "categories", "units", "missing", "group"
+        full_scale = self.recordings and self.recordings.full_scale
+        return {name: getattr(self, name) for name in kept} | {"full_scale": full_scale}
 
     def only(self, rows: np.ndarray) -> Dataset:
         """The rows for which `rows` is True."""
@@ -124,12 +124,24 @@ def with_readings(data: Dataset, labels: Sequence[str] = ()) -> Dataset:
     skipped = codes.sum(axis=1) > 0
     if not skipped.any():
         return data
-    found = (
-        f"{' or '.join(data.targets) or 'y'} is {listed([f'{code:g}' for code in np.unique(numbers[codes])])}"
-    )
+    spelt = listed([f"{code:g}" for code in np.unique(numbers[codes])])
+    found = f"{' or '.join(data.targets) or 'y'} is {spelt}"
     require(not skipped.all(), f"in every row {found}, which stands for no reading: see --missing")
     note = f"skipped {counted(int(skipped.sum()), 'row')} where {found}, which stands for no reading (see --missing)"
     return data.only(~skipped).noting(note)
+
+
+def in_model_terms(data: Dataset, fault: Callable[[int, str], MidgeError]) -> Dataset:
+    """With `y`, as it was read, made numbers or indices into the model's `labels`. `fault` names a row."""
+    data = with_readings(data, data.labels)
+    assert data.y is not None and data.kept is not None
+    if not data.labels:
+        return replace(data, y=data.y.astype(np.float32), task=REGRESSION)
+    y = match_labels(data.y, data.labels)
+    if y.min() < 0:
+        row = int(np.flatnonzero(data.kept)[y.argmin()])
+        raise fault(row, f"is not one of the model's labels ({listed(data.labels)})")
+    return replace(data, y=y, task=CLASSIFICATION)
 
 
 def as_inputs(values: ArrayLike, what: str) -> np.ndarray:

@@ -3,8 +3,11 @@
 import zipfile
 from pathlib import Path
 
+import numpy as np
+
 from midge.errors import MidgeError
 
+LARGEST = float(np.finfo(np.float32).max)  # of any value
 MB = 2**20
 MAX_TEXT_BYTES = 512 * MB
 MAX_WORKBOOK_BYTES = 128 * MB  # unpacked

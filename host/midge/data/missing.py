@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from midge.data.limits import LARGEST
 from midge.errors import MidgeError, counted, require
 
 # What --missing names, and () for "none". With None, only the usual codes stand for no reading.
@@ -32,7 +33,7 @@ def as_missing(given: GivenMissing) -> Missing:
         values = tuple(map(float, items))
     except ValueError as error:
         raise MidgeError(problem) from error
-    require(all(abs(value) <= float(np.finfo(np.float32).max) for value in values), problem)
+    require(all(abs(value) <= LARGEST for value in values), problem)
     return values
 
 

@@ -15,7 +15,8 @@ from midge.data.names import words
 from midge.data.read import ARRAYS, Roles, read
 from midge.data.recordings.takes import FullScale, Reading, Recordings
 from midge.data.recordings.windows import windows
-from midge.data.tables.examples import Names, labelled_table, split_names
+from midge.data.tables.choosing import Names, split_names
+from midge.data.tables.examples import labelled_table
 from midge.data.tables.table import Table, read_table
 from midge.data.targets import CLASSIFICATION, MAX_CLASSES, distinct_labels, fold
 from midge.errors import MidgeError
@@ -49,9 +50,11 @@ def read_labelled(
     `size` is that of a model's input, and `normal` the labels that it was trained on.
     """
 
+    subject = None if size else group
+
     def in_table(table: Table) -> Dataset:
         return _with_labels(
-            *labelled_table(table, target, columns, size, group, missing, categories, bool(window))
+            *labelled_table(table, target, columns, size, subject, missing, categories, bool(window))
         )
 
     def in_arrays(source: Path) -> Dataset:
@@ -66,7 +69,7 @@ def read_labelled(
     def has_targets(source: Path) -> bool:
         if source.suffix.lower() in ARRAYS:
             return False
-        return bool(target or group or categories) or _has_label_column(source, encoding)
+        return bool(target or subject or categories) or _has_label_column(source, encoding)
 
     reading = Reading(split_names(columns), window, rate, group, encoding, bool(size), normal, full_scale)
     return read(path, reading, Roles(in_table, in_arrays, in_recordings, has_targets), missing, size)

@@ -1,6 +1,7 @@
 """The ways in: data to train on, and data for a model that exists. They differ only in the roles they assign."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from math import inf
 from pathlib import Path
@@ -15,7 +16,8 @@ from midge.data.recordings.read import recordings_in
 from midge.data.recordings.series import as_recordings
 from midge.data.recordings.takes import FullScale, Reading, Recordings
 from midge.data.recordings.windows import labelled_takes, windows, with_model_labels, with_own_labels
-from midge.data.tables.examples import Names, matched_table, split_names, training_table
+from midge.data.tables.choosing import Names, split_names
+from midge.data.tables.examples import matched_table, training_table
 from midge.data.tables.table import WORKBOOKS, Table, read_table
 from midge.data.targets import REGRESSION
 from midge.errors import MidgeError, opening, require
@@ -84,6 +86,7 @@ def read_inputs(
     need_targets: bool = False,
     skip_incomplete: bool = False,
     size: int | None = None,
+    group: str | None = None,
     categories: Sequence[Category] = (),
     missing: GivenMissing = None,
     full_scale: FullScale = "auto",
@@ -93,7 +96,8 @@ def read_inputs(
 
     A row of a table with a missing cell is refused, unless `need_targets` or `skip_incomplete` is set: then
     it is left out, named in `notes` and False in `kept`. `size`, the number of values in one input, tells
-    inputs from other columns when the model has no names for them.
+    inputs from other columns when the model has no names for them. No window spans a change in the column
+    `group`, if the data has it.
     """
 
     def in_table(table: Table) -> Dataset:
@@ -115,9 +119,7 @@ def read_inputs(
     def has_targets(source: Path) -> bool:
         return source.suffix.lower() not in ARRAYS and bool(targets and need_targets or categories)
 
-    reading = Reading(
-        columns, window, rate, encoding=encoding, for_model=True, labels=labels, full_scale=full_scale
-    )
+    reading = Reading(columns, window, rate, group, encoding, True, labels, full_scale)
     return read(path, reading, Roles(in_table, in_arrays, in_recordings, has_targets), missing, size)
 
 
@@ -143,11 +145,16 @@ def read(
             )
             return replace(roles.in_recordings(source, recordings_in(source, reading)), missing=codes)
         table = None if source.suffix.lower() in ARRAYS else read_table(source, reading.encoding)
-        require(table or not reading.group, f"{source} has no named columns: leave out --group")
+        require(
+            table or reading.for_model or not reading.group,
+            f"{source} has no named columns: leave out --group",
+        )
         rows = roles.in_table(table) if table else roles.in_arrays(source)
         if _rows_are_samples(source, rows, reading, size):
             data = roles.in_recordings(source, as_recordings(source, rows, table, reading))
-            return replace(data, targets=rows.targets, categories=rows.categories, missing=codes)
+            return replace(
+                data, targets=rows.targets, categories=rows.categories, missing=codes, group=reading.group
+            )
         return replace(rows, window=window, rate=rate, missing=codes)
 
 
@@ -162,6 +169,8 @@ def _is_bare_series(path: Path, reading: Reading, roles: Roles) -> bool:
     if suffix in (".npz", *WORKBOOKS) or roles.has_targets(path):
         return False
     if suffix != ".npy":
+        with suppress(MidgeError):  # A serial dump need not be a table.
+            return not (reading.group and read_table(path, reading.encoding).column(reading.group))
         return True
     assert reading.window
     _, *shape = read_npy(path).shape or (0, 0, 0)

@@ -6,8 +6,8 @@ from typing import Any
 from tqdm import tqdm
 
 from midge.device.connection import BoardError, Connection, ConnectionLost
+from midge.device.interpreter import Interpreter
 from midge.device.storage import read_storage
-from midge.device.target import Target
 from midge.errors import MidgeError
 from midge.files import Kind, require_writable
 
@@ -18,7 +18,7 @@ _READ_ONLY = ("EACCES", "EPERM", "EROFS", "OSError: 30")
 class Filesystem:
     """An interpreter's files."""
 
-    def __init__(self, connection: Connection, target: Target) -> None:
+    def __init__(self, connection: Connection, target: Interpreter) -> None:
         self.connection, self.target = connection, target
         # Several unix interpreters may share a folder. A board reuses one name, and so clears what was left.
         self.staging = f"_midge_new{os.getpid() if connection.port == 'unix' else ''}"

@@ -32,12 +32,12 @@ class Deployment:
 
 
 def install_model(
-    files: Filesystem, model: Model, name: str, bytecode: bool, log: Log, trainable: Builder | None = None
+    files: Filesystem, model: Model, name: str, bytecode: bool, log: Log, build: Builder
 ) -> Deployment:
     connection, final = files.connection, files.target.path(name + ".mpy")
     require_clear_way(files, name, log)
     with staging_path(files, ".mpy") as path:
-        proven = stage(files, path, model, name, bytecode, log, trainable)
+        proven = stage(files, path, model, name, bytecode, log, build)
         connection.restart()  # On an ESP32 nothing else frees the memory that native code was loaded into.
         files.rename(path, final)
     if connection.port == "unix":

@@ -1,21 +1,20 @@
 """A user's main.py: the program that a board runs when it starts."""
 
 import ast
-from pathlib import Path
 
 from midge.device.filesystem import Filesystem
 from midge.device.shadows import listed_modules
 from midge.device.staging import staging_path
-from midge.errors import Log, MidgeError
+from midge.errors import Log, MidgeError, opening
+from midge.files import File
 
 
-def read_main(path: Path) -> bytes:
+def read_main(path: File) -> bytes:
     """The program as plain UTF-8: MicroPython rejects the byte-order mark that some editors add."""
     try:
-        source = path.read_bytes().decode("utf-8-sig")
+        with opening(path) as file:
+            source = file.read_bytes().decode("utf-8-sig")
         ast.parse(source)
-    except OSError as error:
-        raise MidgeError(f"cannot read {path}: {error.strerror}") from error
     except (SyntaxError, ValueError) as error:
         raise MidgeError(f"{path} is not a Python program in UTF-8: {error}") from error
     return source.encode()

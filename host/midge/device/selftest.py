@@ -68,7 +68,7 @@ class Trial:
                 raise WrongAnswer(f"its answer to stored input {i + 1} differs from the simulator's")
         return len(rows)
 
-    def compare_trainable(self, checksum: int) -> int:
+    def compare_tunable(self, checksum: int) -> int:
         """`compare` for the fixed body. The last layer must then answer as the host's does, and learn."""
         whole, parts = self.model, cut(self.model)
         self.connection.run("tunable, model = model, model.body")

@@ -7,13 +7,14 @@ from typing import Generic, TypeVar
 
 from midge.device.connection import BoardError, Connection, ConnectionLost
 from midge.device.filesystem import Filesystem
+from midge.device.interpreter import Interpreter, survey
 from midge.device.selftest import Trial, WrongAnswer
-from midge.device.target import Target, survey
-from midge.errors import Log, MidgeError, quiet
+from midge.errors import Log, MidgeError, quiet, require
 from midge.exporter import Builder, Module, build_module
 from midge.model import Model
 
 _ATTEMPTS = 3
+_SAVE_RAM = "use a smaller model, or keep its weights in flash with `midge firmware`"
 RESET_SECONDS = 30  # for someone to press the button of a hung board that has no watchdog
 
 T = TypeVar("T")
@@ -82,12 +83,12 @@ def stage(
     name: str,
     bytecode: bool,
     log: Log,
-    trainable: Builder | None = None,
+    build: Builder = build_module,
 ) -> Proven[Staged]:
-    """Leave at `path` a module that answers as the simulator does. `trainable` builds one that learns."""
+    """Leave at `path` a module that answers as the simulator does."""
 
     def copy(architecture: str | None) -> Callable[[], Staged]:
-        module = (trainable or build_module)(model, architecture, name)
+        module = build(model, architecture, name)
         _require_heap(files.target, module)
         files.remove(path)
         files.require_room(len(module.mpy))
@@ -96,12 +97,8 @@ def stage(
 
         def test() -> Staged:
             trial = Trial(files.connection, model, files.staging, native=bool(architecture))
-            tunes = (
-                trainable and model.threshold is None
-            )  # A detector answers as a fixed one until it relearns.
-            return Staged(
-                module, trial, (trial.compare_trainable if tunes else trial.compare)(module.checksum)
-            )
+            compare = trial.compare_tunable if module.is_tunable else trial.compare
+            return Staged(module, trial, compare(module.checksum))
 
         return test
 
@@ -164,18 +161,12 @@ def _recover(connection: Connection, log: Log) -> None:
             ) from None
 
 
-def _require_heap(target: Target, module: Module) -> None:
-    if module.peak_ram > target.heap:
-        raise MidgeError(
-            f"the model needs {module.peak_ram:,} bytes of RAM and the board has {target.heap:,} free: "
-            "use a smaller model, or keep its weights in flash with `midge firmware`"
-        )
+def _require_heap(target: Interpreter, module: Module) -> None:
+    shortage = f"the model needs {module.peak_ram:,} bytes of RAM and the board has {target.heap:,} free"
+    require(module.peak_ram <= target.heap, f"{shortage}: {_SAVE_RAM}")
 
 
 def _failed(fault: str) -> MidgeError:
     if fault.startswith("MemoryError"):
-        return MidgeError(
-            f"the board ran out of RAM for the model ({fault}): "
-            "use a smaller model, or keep its weights in flash with `midge firmware`"
-        )
+        return MidgeError(f"the board ran out of RAM for the model ({fault}): {_SAVE_RAM}")
     return MidgeError(f"bytecode failed its self-test, so the board keeps its old files: {fault}")

@@ -1,12 +1,11 @@
 """From a model to the one file that a board needs."""
 
 from midge.exporter.library import build_library
-from midge.exporter.module import LayerCost, Module, build_module, modules_by_board
+from midge.exporter.module import Module, build_module, modules_by_board
 from midge.exporter.trainable import Builder, build_trainable, module_builder
 
 __all__ = [
     "Builder",
-    "LayerCost",
     "Module",
     "build_library",
     "build_module",

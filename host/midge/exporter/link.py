@@ -23,6 +23,7 @@ class Linked:
     mpy: bytes
     checksum: int
     natives: dict[str, Native]
+    code_bytes: int
 
 
 def link(source: str, programs: Mapping[str, Program], architecture: str | None, file_name: str) -> Linked:
@@ -41,7 +42,7 @@ def link(source: str, programs: Mapping[str, Program], architecture: str | None,
     mpy = cross_compile(f"{source}\nchecksum = {checksum}", file_name)
     if isinstance(target, Cpu) and codes:
         mpy = Mpy(mpy).with_native(target.number, codes)
-    return Linked(mpy, checksum, natives)
+    return Linked(mpy, checksum, natives, sum(map(len, codes)))
 
 
 def link_alone(source: str, programs: Mapping[str, Program], architecture: str | None, name: str) -> Linked:

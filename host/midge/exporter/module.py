@@ -7,7 +7,7 @@ from midge.exporter.link import link_alone
 from midge.exporter.source import LISTED_COLUMNS, PROGRAM, module_source
 from midge.model import Model
 from midge.planner import Schedule, plan
-from midge.planner.stream import plan_stream
+from midge.planner.stream import Streaming, plan_stream
 from midge.targets import Target, target_named
 
 BLOCK = 16  # the heap's unit on a 32-bit chip
@@ -40,6 +40,7 @@ class Module:
     frozen_ram: int  # heap kept when it is frozen, and its weights stay in flash
     largest_array: int
     layers: list[LayerCost]
+    is_tunable: bool = False  # whether `load` gives a fixed body under a last layer that learns
 
     def fit(self, board: Board) -> str:
         if self._loads_on(board) and len(self.mpy) <= board.filesystem:
@@ -67,9 +68,7 @@ def build_module(model: Model, architecture: str | None, name: str = "model", st
     A model with a window gets the code for `stream`, unless that is False.
     """
     native, target = architecture is not None, target_named(architecture)
-    planned, streaming = (
-        plan_stream(model.graph, model.window, target) if model.window else (plan(model.graph, target), None)
-    )
+    planned, streaming = plan_model(model, target)
     program = planned.program
     programs = {PROGRAM: program, **(streaming.programs if streaming and stream else {})}
     linked = link_alone(
@@ -90,12 +89,18 @@ def build_module(model: Model, architecture: str | None, name: str = "model", st
     return Module(
         mpy=linked.mpy,
         checksum=linked.checksum,
-        code_bytes=sum(len(each.code) for each in linked.natives.values()),
+        code_bytes=linked.code_bytes,
         ram=ram,
         peak_ram=ram + IMPORT_BYTES,
         frozen_ram=loaded + sum(map(_heap, tables)) * native,
         largest_array=max(map(_heap, program.buffers)),
         layers=_layer_costs(model, planned, [len(span) for span in code.spans] if code else []),
+    )
+
+
+def plan_model(model: Model, target: Target) -> tuple[Schedule, Streaming | None]:
+    return (
+        plan_stream(model.graph, model.window, target) if model.window else (plan(model.graph, target), None)
     )
 
 
@@ -116,11 +121,7 @@ def _layer_costs(model: Model, planned: Schedule, call_bytes: list[int]) -> list
 
 def modules_by_board(model: Model, boards: Iterable[Board]) -> dict[Board, Module]:
     """Boards that run the same machine code share a module, which is built once."""
-    built: dict[Target, Module] = {}
-    modules = {}
-    for board in boards:
-        kind = target_named(board.architecture)
-        if kind not in built:
-            built[kind] = build_module(model, board.architecture)
-        modules[board] = built[kind]
-    return modules
+    architectures = {board: board.architecture for board in boards}
+    alike = {target_named(name): name for name in reversed(architectures.values())}
+    built = {target: build_module(model, name) for target, name in alike.items()}
+    return {board: built[target_named(name)] for board, name in architectures.items()}

@@ -1,9 +1,11 @@
 """The Python part of a model's module."""
 
+from math import prod
+
 import numpy as np
 
 from midge.compiler.program import Program
-from midge.integer import Decode
+from midge.integer import ends
 from midge.model import Model
 from midge.planner.stream import Streaming
 from midge.targets import Target
@@ -21,8 +23,8 @@ def module_source(
     makers: tuple[str, str] = ("Model", "open_stream"),
 ) -> str:
     """`streaming` is given where the program reads a ring. `makers` name what `load` and `stream` call."""
-    bind, inlet, given, decode = target.bind, target.inlet, program.named["input"], model.graph.nodes[-1].op
-    assert isinstance(decode, Decode)
+    bind, inlet, given = target.bind, target.inlet, program.named["input"]
+    _, decode = ends(model.graph)
     exponents = decode.exponent.astype(np.int32)
     scales = f'array("f", {np.ldexp(np.float32(1), exponents).astype("<f4").tobytes()!r})'
     arrays, tail = arrays_source(program, target), ""
@@ -32,18 +34,13 @@ def module_source(
         # To its program, a whole window is a ring that starts at 0 and keeps nothing.
         arrays += f', state=array("i", (0, {given.size}, 0, 0)), history=b""'
     detects = model.threshold is not None
-    # `ascii` leaves nothing in a label or a name but a string literal.
     return f"""
 from array import array
 from umidge.binding import {bind}, {inlet}, {target.maker}
 from umidge.model import Model
 
-labels = {ascii(tuple(map(str, model.labels)))}
-window = {None if model.window is None else int(model.window)}
-rate = {_number(model.rate)}
-{f"threshold = {_number(model.threshold)}" * (detects or bool(tail))}
+{_facts(model, bool(tail))}
 {_columns(tuple(map(str, model.columns)))}
-{_categories(model)}
 
 def load(in_ram=None):
     model = {makers[0]}({bind}, {PROGRAM}, {inlet}({given.typecode!r}, {given.size}), labels, {scales}, {arrays})
@@ -84,12 +81,24 @@ def _number(value: float | None) -> float | None:
     return None if value is None else float(value)
 
 
-def _categories(model: Model) -> str:
-    """For each column of text, the place among the inputs of each of its values."""
-    place, places = {name: index for index, name in enumerate(model.columns)}, {}
-    for each in model.categories:
-        places[str(each.column)] = dict(zip(map(str, each.values), map(place.get, each.inputs), strict=True))
-    return f"categories = {ascii(places)}" if places else ""
+def _facts(model: Model, streams: bool) -> str:
+    """What the module says of its model. `ascii` leaves nothing in a label or a name but a string literal."""
+    facts: dict[str, object] = {"labels": tuple(map(str, model.labels))}
+    facts |= {"window": model.window and int(model.window), "rate": _number(model.rate)}
+    if streams or model.threshold is not None:
+        facts["threshold"] = _number(model.threshold)
+    if model.full_scale:
+        facts["full_scale"] = float(model.full_scale)
+    if model.categories:
+        place = {name: index for index, name in enumerate(model.columns)}
+        facts["categories"] = {
+            str(each.column): dict(zip(map(str, each.values), map(place.get, each.inputs), strict=True))
+            for each in model.categories
+        }
+    for name, shapes in ("inputs", model.graph.inputs), ("outputs", model.graph.outputs):
+        if len(shapes) > 1:
+            facts[name] = tuple((str(port), int(prod(shape))) for port, shape in shapes.items())
+    return "\n".join(f"{name} = {value!a}" for name, value in facts.items())
 
 
 def _columns(names: tuple[str, ...]) -> str:

@@ -21,9 +21,9 @@ def wide_features(model: Model) -> Model:
     """A model whose scores are the detector's features, each spread over 0..INT16_MAX."""
     front, dtype = _front(model), np.dtype(model.input_type)
     trained = front.input_range or _encoded_range(model)
-    level, reach = (trained.high + trained.low) / 2, (trained.high - trained.low) / 2
-    reach = np.clip(_REVERSED * abs(level), _LEAST_GROWTH * reach, _MOST_GROWTH * reach)
-    wide = trained.including(level - reach, level + reach, dtype)
+    level, half_width = (trained.high + trained.low) / 2, (trained.high - trained.low) / 2
+    half_width = np.clip(_REVERSED * abs(level), _LEAST_GROWTH * half_width, _MOST_GROWTH * half_width)
+    wide = trained.including(level - half_width, level + half_width, dtype)
     x = (wide.low + _extremes(front.input_shape[1]) * (wide.high - wide.low)).astype(dtype)
     graph = make_model(replace(front, input_range=wide), x, input_type=model.input_type, bits=16).graph
 

@@ -23,8 +23,8 @@ def learned_model(
 ) -> Model:
     """A network that was built on the device. Without typical inputs `x`, any that it learned from will suit it."""
     if x is None:
-        reach = saved.reach or 1
-        x = _probes(saved, -reach, reach) * saved.scales[: saved.inputs] + saved.offsets[: saved.inputs]
+        limit = saved.largest_input or 1
+        x = _probes(saved, -limit, limit) * saved.scales[: saved.inputs] + saved.offsets[: saved.inputs]
         if input_type != "f":
             held = np.iinfo(np.dtype(input_type))
             x = np.rint(x).clip(held.min, held.max)

@@ -1,8 +1,11 @@
-"""The programs of a network that learns on the device. They read its shape from an array at run time."""
+"""The programs that learn on the board. A network's read its shape from an array at run time."""
 
+from dataclasses import fields
 from types import SimpleNamespace
 
 from midge.compiler.program import Buffer, Call, Program, View
+from umidge.kernels import Ints
+from umidge.learn.kernels import normal
 from umidge.learn.kernels.learn import answer, learn
 from umidge.learn.kernels.rehearse import tune
 from umidge.learn.kernels.shuffle import draw
@@ -24,3 +27,12 @@ def learning_programs(adds_labels: bool = False) -> dict[str, Program]:
         "_answer": Program([Call(answer, (x, floats, flag, state))], answering, ("x",), ("floats",), rest),
         "_draw": Program([Call(draw, (state.order,))], {"order": arrays["order"]}),
     }
+
+
+def assessing_program(size: int, correlated: bool) -> Program:
+    """What a detector relearns and then judges with, given `size` features."""
+    arguments = {"outputs": Buffer("f"), "floats": Buffer("B"), "scores": Buffer("i"), "x": Buffer("i")}
+    arrays = {field.name: Buffer("i") for field in fields(normal.State) if field.type is Ints}
+    state = normal.State(size, correlated, **{name: View.of(buffer) for name, buffer in arrays.items()})
+    call = Call(normal.assess, (*map(View.of, arguments.values()), state))
+    return Program([call], arguments | arrays, outlets=("outputs",))

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from midge.errors import MidgeError, require
-from midge.files import File
+from midge.files import File, read_start
 from midge.graph import Activation, Affine, Dense, Graph, Op, Softmax
 from midge.graph.rewrite import chain
 from umidge.learn.kernels.fixed import ONE, WEIGHT_BITS
@@ -33,7 +33,7 @@ class Saved:
     layers: list[SavedLayer]
     labels: tuple[str, ...]
     body: int  # the checksum of the model that was fine-tuned, or 0
-    reach: float  # the largest scaled input that was learned from
+    largest_input: float  # once scaled, of those that were learned from
     scales: np.ndarray  # for each input and then each output: raw = value * scale + offset
     offsets: np.ndarray
 
@@ -56,11 +56,11 @@ class Saved:
 
 
 def is_saved_weights(path: File) -> bool:
-    return os.path.isfile(path) and _read(path, len(MAGIC)) == MAGIC
+    return os.path.isfile(path) and read_start(path, len(MAGIC)) == MAGIC
 
 
 def read_saved(path: File) -> Saved:
-    content = _read(path, MAX_BYTES + 1)
+    content = read_start(path, MAX_BYTES + 1)
     require(content.startswith(MAGIC), f"{path} is not a file of saved weights")
     require(len(content) <= MAX_BYTES, f"{path} is over {MAX_BYTES >> 20} MB, the limit for saved weights")
     damaged = f"{path} is damaged: copy it from the board again"
@@ -88,26 +88,17 @@ def _parse(file: BytesIO) -> Saved:
     for inputs, outputs, activation in shapes:
         rows = np.ldexp(numbers(outputs, inputs + 1), -WEIGHT_BITS)
         layers.append(SavedLayer(rows[:, :-1].T, rows[:, -1], ACTIVATIONS[activation]))
-    meet = all(before[1] == after[0] for before, after in pairwise(shapes)) and all(
-        s[0] * s[1] for s in shapes
-    )
-    labelled = not labels or count == 1 and len(labels) <= shapes[0][1]
+    meet = all(len(before.bias) == len(after.weights) for before, after in pairwise(layers))
+    filled = all(layer.weights.size for layer in layers)
+    labelled = not labels or (count == 1 and len(labels) <= len(layers[0].bias))
     # Only a board needs what version 2 adds: the mean of each added label.
     means, extra = divmod(len(file.read()), 2 * (shapes[0][0] + 1))
     sized = not extra and (0 < means < len(labels) if version == 2 else not means)
-    if not sized or not meet or not labelled or abs(exponents.astype(np.int64)).max() > 100:
+    if not (sized and meet and filled and labelled) or abs(exponents.astype(np.int64)).max() > 100:
         raise ValueError
     return Saved(
         layers, labels, body, seen / ONE, np.ldexp(float(ONE), -exponents), np.ldexp(origins, -exponents)
     )
-
-
-def _read(path: File, size: int) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            return file.read(size)
-    except OSError as error:
-        raise MidgeError(f"cannot read {path}: {error.strerror}") from None
 
 
 def _affine(scale: np.ndarray, shift: np.ndarray) -> Affine:

@@ -36,11 +36,17 @@ class Cut:
     @property
     def checksum(self) -> int:
         """Ties saved weights to the body. It is never 0, which stands for no body."""
-        arrays: dict[str, np.ndarray] = {}
-        for node in self.body.graph.nodes:
-            if isinstance(node.op, integer.Conv | integer.Depthwise | integer.Encode):
-                pack(node.op, arrays)
-        return zlib.crc32(b"".join(array.astype("<i8").tobytes() for array in arrays.values())) >> 2 or 1
+        weighted = integer.Conv | integer.Depthwise | integer.Encode
+        return (
+            array_checksum([node.op for node in self.body.graph.nodes if isinstance(node.op, weighted)]) or 1
+        )
+
+
+def array_checksum(value: object) -> int:
+    """Of the arrays in a graph or in operators. It is a small int on a board."""
+    arrays: dict[str, np.ndarray] = {}
+    pack(value, arrays)
+    return zlib.crc32(b"".join(array.astype("<i8").tobytes() for array in arrays.values())) >> 2
 
 
 def cut(model: Model) -> Cut:

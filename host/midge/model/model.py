@@ -38,6 +38,7 @@ class Model:
     units: tuple[str, ...] = ()  # typed in the cells of its columns and then its targets
     missing: Missing = None  # the numbers that stand for no reading in its data
     full_scale: float | None = None  # what a WAV file at full scale reads as; None for 16-bit samples
+    group: str | None = None  # the column of a windowed table at whose every change a take ends
     centroids: np.ndarray | None = None  # of groups of rows, as the last layer reads them: see centroids.py
 
     @property

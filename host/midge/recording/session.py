@@ -29,7 +29,7 @@ LEVEL_PACKETS = 6
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Settings:
     takes: int
     length: int  # samples
     countdown: float  # seconds
@@ -70,21 +70,21 @@ def _uninterrupted() -> Iterator[None]:
 
 
 class Session:
-    def __init__(self, sampler: Sampler, schedule: Schedule, keeper: Keeper, log: Log, show: Show) -> None:
-        self._sampler, self._schedule, self._keeper, self._log, self._show = (
+    def __init__(self, sampler: Sampler, settings: Settings, keeper: Keeper, log: Log, show: Show) -> None:
+        self._sampler, self._settings, self._keeper, self._log, self._show = (
             sampler,
-            schedule,
+            settings,
             keeper,
             log,
             show,
         )
-        countdown = 0 if schedule.buffered else round(schedule.countdown * sampler.rate)
+        countdown = 0 if settings.buffered else round(settings.countdown * sampler.rate)
         self._cutter: cutting.Timed | cutting.OnMotion = cutting.Timed(
-            schedule.length, countdown, sampler.rate
+            settings.length, countdown, sampler.rate
         )
-        if schedule.trigger is not None:
-            trigger = None if isinstance(schedule.trigger, str) else schedule.trigger
-            self._cutter = cutting.OnMotion(schedule.length, countdown, sampler.rate, trigger)
+        if settings.trigger is not None:
+            trigger = None if isinstance(settings.trigger, str) else settings.trigger
+            self._cutter = cutting.OnMotion(settings.length, countdown, sampler.rate, trigger)
         self._recent: deque[np.ndarray] = deque(maxlen=LEVEL_PACKETS)
         self._retries = self._printed = 0
         self._begin()
@@ -98,31 +98,31 @@ class Session:
         """Record until there are enough takes or the sampler ends. Whatever stops it, keep what came."""
         try:
             with suppress(_Finished):
-                while self._schedule.buffered:
+                while self._settings.buffered:
                     self._take_buffered(connection)
                 self._stream(connection, 0)
                 raise MidgeError(f"the board stopped running {self._sampler.name}: try again")
         finally:
-            if self._keeper.usable < self._schedule.takes:
+            if self._keeper.usable < self._settings.takes:
                 with _uninterrupted():
                     self._keep_unfinished()
 
     def _take_buffered(self, connection: Connection) -> None:
-        for left in range(ceil(self._schedule.countdown), 0, -1):
+        for left in range(ceil(self._settings.countdown), 0, -1):
             self._tell(f"in {left}", None)
-            time.sleep(min(1, self._schedule.countdown - left + 1))
+            time.sleep(min(1, self._settings.countdown - left + 1))
         self._tell("recording", None)
         self._begin()
         before = len(self._keeper.saved)
-        self._stream(connection, ceil(self._schedule.length / self._sampler.block))
+        self._stream(connection, ceil(self._settings.length / self._sampler.block))
         rows = self._cutter.unfinished()
-        self._cutter = cutting.Timed(self._schedule.length, 0, self._sampler.rate)
+        self._cutter = cutting.Timed(self._settings.length, 0, self._sampler.rate)
         if len(self._keeper.saved) == before:
             if rows is None:
                 raise ConnectionLost("every packet of that take was damaged: try another cable")
-            if self._schedule.length - len(rows) > sum(cutting.loss(rows)):  # its last packets
+            if self._settings.length - len(rows) > sum(cutting.loss(rows)):  # its last packets
                 rows[-1, -cutting.LOSSES :] += Loss(
-                    self._schedule.length - len(rows) - sum(cutting.loss(rows))
+                    self._settings.length - len(rows) - sum(cutting.loss(rows))
                 )
             self._judge(rows)
 
@@ -151,7 +151,7 @@ class Session:
             elif isinstance(packet, packets.Layout):
                 self._decoder = Decoder(self._sampler, packet)
                 self._keeper.format = self._keeper.format or ("wav" if self._decoder.is_sound else "csv")
-                if self._schedule.length * len(self._decoder.columns) > MAX_TAKE_VALUES:
+                if self._settings.length * len(self._decoder.columns) > MAX_TAKE_VALUES:
                     raise MidgeError(f"a take holds at most {MAX_TAKE_VALUES:,} values: lower --seconds")
             elif isinstance(packet, packets.Failure):
                 raise failure(self._sampler.name, packet.traceback)
@@ -167,7 +167,7 @@ class Session:
         finite = np.isfinite(samples).all(axis=1)
         self._owed += Loss(not_finite=len(samples) - int(finite.sum()))
         if not finite.any():
-            if Loss(*self._owed).not_finite >= self._schedule.length:
+            if Loss(*self._owed).not_finite >= self._settings.length:
                 raise MidgeError(
                     f"sample() in {self._sampler.name} returns NaN or infinity: check the sensor"
                 )
@@ -184,7 +184,7 @@ class Session:
             self._log(f"the trigger is {self._trigger:g}; give the stream the same")
         if self._clock.cannot_keep_up():
             raise self._too_slow()
-        if not self._schedule.buffered:
+        if not self._settings.buffered:
             self._recent.append(cutting.channels(rows))
             self._tell(self._cutter.prompt, float(np.ptp(np.concatenate(self._recent), axis=0).max()))
 
@@ -193,7 +193,7 @@ class Session:
         return self._cutter.trigger if isinstance(self._cutter, cutting.OnMotion) else None
 
     def _tell(self, prompt: str, level: float | None) -> None:
-        take = f"{self._keeper.shelf.label} {self._keeper.usable + 1} of {self._schedule.takes}"
+        take = f"{self._keeper.shelf.label} {self._keeper.usable + 1} of {self._settings.takes}"
         self._show(Status(f"{take}: {prompt}", level, self._trigger))
 
     def _judge(self, rows: np.ndarray) -> None:
@@ -213,7 +213,7 @@ class Session:
             raise MidgeError(
                 f"{MOST_RETRIES} takes in a row were damaged; the last {describe(loss)}: {remedy}"
             )
-        if self._keeper.usable == self._schedule.takes:
+        if self._keeper.usable == self._settings.takes:
             raise _Finished
 
     def _wrong_rate(self) -> MidgeError | None:
@@ -228,7 +228,7 @@ class Session:
 
     def _too_slow(self) -> MidgeError:
         sampler, reached = self._sampler, self._clock.throughput
-        if self._clock.is_held_up_by_link and not self._schedule.buffered:
+        if self._clock.is_held_up_by_link and not self._settings.buffered:
             return MidgeError(
                 f"the serial port is too slow for {sampler.rate:g} Hz: add --buffered, or lower the rate"
             )
@@ -251,7 +251,7 @@ class Session:
         if rows is None:
             return
         is_timed = isinstance(self._cutter, cutting.Timed)
-        enough = min(self._schedule.length / 2, self._sampler.rate) if is_timed else self._schedule.length
+        enough = min(self._settings.length / 2, self._sampler.rate) if is_timed else self._settings.length
         if is_damaged(rows) or self._wrong_rate():
             self._keep(rows, "damaged")
         else:

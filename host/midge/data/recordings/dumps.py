@@ -14,7 +14,7 @@ from midge.data.cells import DATE, MEASURE, NUMBER, kind_of, plain, split_unit, 
 from midge.data.names import TARGET_NAMES, names_row_numbers, names_time, words
 from midge.data.recordings.rates import DATES_READ, best_clock, clock_of_dates, clock_of_numbers
 from midge.data.recordings.takes import Dump, Unreadable
-from midge.data.tables.column import LARGEST, make_columns
+from midge.data.tables.column import make_columns
 from midge.data.tables.header import find_header
 from midge.data.tables.sources import choose_separator, read_text, split_lines
 from midge.data.tables.table import unnamed
@@ -44,7 +44,7 @@ def read_dump(path: Path, wanted: frozenset[str], encoding: str | None, time_uni
     _cut_blank_columns(lines, sample, separator, width)
     limits.check_limit(path, width, limits.MAX_COLUMNS, "columns")
     limits.check_limit(path, len(numeric) * len(lines), limits.MAX_CELLS, "cells")
-    values = _parse(path, lines, separator, width, numeric)
+    values = _parse(lines, separator, width, numeric)
     whole = ~np.isnan(values).any(axis=1)
     if not whole.any():
         raise Unreadable("has no whole line of numbers")
@@ -141,7 +141,7 @@ def _cut_blank_columns(lines: list[str], sample: list[str], separator: str, widt
                 lines[index] = line.rsplit(separator, usual + 1 - width)[0]
 
 
-def _parse(path: Path, lines: list[str], separator: str, width: int, numeric: list[int]) -> np.ndarray:
+def _parse(lines: list[str], separator: str, width: int, numeric: list[int]) -> np.ndarray:
     """A row of values for every line, with NaN in it unless the line is whole."""
     values = np.full((len(lines), len(numeric)), np.nan)
     for start in range(0, len(lines), BATCH_LINES):
@@ -163,7 +163,7 @@ def _parse(path: Path, lines: list[str], separator: str, width: int, numeric: li
                 # A sensor writes no thousands separators.
                 column.table_marks = column.table_marks or {"," if "," in column.text else "."}
                 values[list(rows), index] = column.numbers.values
-    values[np.abs(values) > LARGEST] = np.nan
+    values[np.abs(values) > limits.LARGEST] = np.nan
     return values
 
 

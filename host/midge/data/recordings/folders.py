@@ -107,7 +107,7 @@ def _from_folders(
     for depth in range(max(map(len, folders.values()))):
         level = {file: names[depth] for file, names in folders.items() if depth < len(names)}
         sets = {SETS.get(name.lower()) for name in level.values()}
-        if TRAINING in sets and sets & {VALIDATION, TESTING} or sets == {VALIDATION, TESTING}:
+        if (TRAINING in sets and sets & {VALIDATION, TESTING}) or sets == {VALIDATION, TESTING}:
             files, others = _one_set(level, reading, notes)
             folders = {file: folders[file][:depth] + folders[file][depth + 1 :] for file in files}
             break

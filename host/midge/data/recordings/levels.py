@@ -47,7 +47,7 @@ def labels_and_subjects(
             raise _two_meanings(root, labels, doubt)
     else:  # person1/walk.csv, or else the people are what is to be told apart
         tells = len(_names(named)) > 1 and not any(map(str.isdecimal, named)) and _recurs(named, left[0])
-        labels = named if tells and not _names(named) <= _names(_flatten(groups)) else left[0]
+        labels = named if tells and not _names(named) <= set().union(*groups) else left[0]
     if reading.labels and levels:
         matches = partial(_matches, labels=reading.labels)
         labels = max([labels, *levels], key=matches)
@@ -64,10 +64,6 @@ def labels_and_subjects(
 
 def _names(level: Level) -> set[str]:
     return set(level) - {""}
-
-
-def _flatten(levels: list[Level]) -> Level:
-    return [name for level in levels for name in level]
 
 
 def _shown(level: Level) -> str:

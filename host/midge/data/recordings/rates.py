@@ -151,11 +151,9 @@ def _resample(samples: np.ndarray, source: float, target: float) -> np.ndarray:
     result = soxr.resample(samples - np.linspace(first, last, len(samples)), source, target)
     if not len(result):
         return samples[:1]
-    result += first + np.outer(
-        np.arange(len(result)) * source / target / max(len(samples) - 1, 1), last - first
-    )
+    progress = np.arange(len(result)) * source / target / max(len(samples) - 1, 1)
+    result += first + np.outer(progress, last - first)
     if samples.dtype.kind == "f":
-        return result.clip(np.finfo(np.float32).min, np.finfo(np.float32).max).astype(np.float32)
-    return (
-        np.rint(result).clip(np.iinfo(samples.dtype).min, np.iinfo(samples.dtype).max).astype(samples.dtype)
-    )
+        return result.clip(-limits.LARGEST, limits.LARGEST).astype(np.float32)
+    held = np.iinfo(samples.dtype)
+    return np.rint(result).clip(held.min, held.max).astype(samples.dtype)

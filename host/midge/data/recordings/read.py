@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,7 @@ def read_recordings(
 
 def recordings_in(root: Path, reading: Reading) -> Recordings:
     notes: list[str] = []
-    files = find_recordings(root, reading, notes)
+    files = find_recordings(root, replace(reading, group=None) if reading.for_model else reading, notes)
     dumps = _read_all(root, files, reading, notes)
     for label in sorted({file.label for file in files} - {f.label for f in files if f.path in dumps} - {""}):
         notes.append(f"no recording of {label!r} could be read")

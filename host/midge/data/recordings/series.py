@@ -1,5 +1,6 @@
 """A table with one sample a row, as recordings."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from midge.data.names import names_time
 from midge.data.recordings.rates import DATES_READ, best_clock, clock_of_dates, clock_of_numbers, match_rates
 from midge.data.recordings.takes import Clock, Dump, Reading, Recordings, Take
 from midge.data.tables.table import Table, unnamed
-from midge.data.targets import REGRESSION
+from midge.data.targets import REGRESSION, distinct_labels
 from midge.errors import require
 
 
@@ -19,6 +20,8 @@ def as_recordings(path: Path, rows: Dataset, table: Table | None, reading: Readi
     require(
         rows.task != REGRESSION, f"windows of {path} need a label for each sample, not a number to predict"
     )
+    if table and reading.for_model and reading.group and (people := table.column(reading.group)):
+        rows = replace(rows, subjects=distinct_labels(people.labels[rows.kept])[1])
     breaks = np.zeros(len(rows) - 1, bool)
     for values in (rows.y, rows.subjects):
         if values is not None:

@@ -43,7 +43,7 @@ class Reading:
     columns: Sequence[str] = ()
     window: int | None = None
     rate: float | None = None
-    group: str | None = None
+    group: str | None = None  # a model's is a column that a table may have, and means nothing to a folder
     encoding: str | None = None
     for_model: bool = False  # then a test set is taken, and the model settles what is in doubt
     labels: Sequence[str] = ()  # the model's

@@ -81,7 +81,7 @@ def _in_unit(file: Path, samples: np.ndarray, own: float, full_scale: float | No
     if full_scale is None and samples.dtype == np.int16:
         return samples
     peak = max(float(samples.max()), -float(samples.min())) / own
-    if peak > (float(np.finfo(np.float32).max) / full_scale if full_scale else 1):
+    if peak > (limits.LARGEST / full_scale if full_scale else 1):
         raise MidgeError(
             f"{file} reaches {peak:.4g} times full scale, which {'floats' if full_scale else '16-bit samples'} "
             "cannot hold: scale it down, or train on files like it"

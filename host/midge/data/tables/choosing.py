@@ -3,7 +3,7 @@
 import difflib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,10 +23,9 @@ class Choice:
     """The inputs among a table's columns."""
 
     inputs: list[Column]
-    doubtful: list[Column] = field(default_factory=list)  # left out as bookkeeping, which they may not be
-    copies: list[Column] = field(
-        default_factory=list
-    )  # left out as the target in words, which they may not be
+    # Left out as bookkeeping, and as the target in words, which they may not be.
+    doubtful: Sequence[Column] = ()
+    copies: Sequence[Column] = ()
 
 
 def split_names(names: Names) -> list[str]:
@@ -42,14 +41,13 @@ def find_all(table: Table, names: Names) -> list[Column]:
         return []
     if isinstance(names, str):
         names = [names] if fold(names) in map(fold, names_of(table.columns)) else names.split(",")
-    spellings: list[Callable[[str], str]] = [str, fold, words]
-    indexes: list[dict[str, list[Column]]] = [{} for _ in spellings]
-    for spell, index in zip(spellings, indexes, strict=True):
+    indexes: dict[Callable[[str], str], dict[str, list[Column]]] = {str: {}, fold: {}, words: {}}
+    for spell, index in indexes.items():  # from the strictest spelling to the loosest
         for column in table.columns:
             index.setdefault(spell(column.name), []).append(column)
     found = []
     for name in names:
-        matches = next((i[s(name)] for s, i in zip(spellings, indexes, strict=True) if s(name) in i), None)
+        matches = next(filter(None, (index.get(spell(name)) for spell, index in indexes.items())), None)
         if not matches:
             close = difflib.get_close_matches(name, names_of(table.columns), 1)
             hint = f"did you mean {close[0]!r}?" if close else f"it has {listed(names_of(table.columns), 16)}"
@@ -169,9 +167,7 @@ def holds_labels(table: Table, column: Column, task: str | None) -> bool:
                 "name the column to predict with --target"
             )
         return True
-    if column.numbers.unit and (
-        task == CLASSIFICATION or (len(counts) <= FEW_VALUES and rows >= 2 * len(counts))
-    ):
+    if task == CLASSIFICATION or (column.numbers.unit and len(counts) <= min(FEW_VALUES, rows / 2)):
         return True
     if column.numbers.unit and not column.numbers.damage:
         return False

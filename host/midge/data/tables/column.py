@@ -11,9 +11,9 @@ import numpy as np
 
 from midge.data import cells
 from midge.data.cells import DATE, MEASURE, MISSING, NUMBER, TEXT, kind_of
+from midge.data.limits import LARGEST
 from midge.data.targets import number_label
 
-LARGEST = float(np.finfo(np.float32).max)
 SAMPLE = 200
 
 _END = r"(?: ?[^\d\s.,:/+-][^\d\s]{0,7}[23]?)? *$"  # after any unit

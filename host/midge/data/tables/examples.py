@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from midge.data import limits
 from midge.data.categories import MAX_VALUES, Category, source_columns
 from midge.data.cells import NUMBER, TEXT, kind_of
-from midge.data.dataset import Dataset, with_readings, with_targets
+from midge.data.dataset import Dataset, in_model_terms, with_targets
 from midge.data.missing import GivenMissing, as_missing
 from midge.data.names import TARGET_NAMES, words
 from midge.data.tables.choosing import (
@@ -31,8 +32,6 @@ from midge.data.tables.table import Table
 from midge.data.targets import CLASSIFICATION, REGRESSION, distinct_labels, fold, match_labels
 from midge.errors import MidgeError, counted, listed, require
 
-__all__ = ["Names", "labelled_table", "matched_table", "split_names", "training_table"]
-
 _FLAG_NAMES = frozenset({*TARGET_NAMES, "anomaly", "is anomaly", "fault", "outlier"})
 
 
@@ -51,6 +50,10 @@ def training_table(
     choice = Choice(inputs) if inputs else usual_inputs(table, targets, subject, not series, series)
     _check_roles(table, choice.inputs, targets, subject)
     as_text = len(targets) == 1 and task != REGRESSION and holds_labels(table, targets[0], task)
+    if task is None and len(targets) == 1 and not as_text and (damage := targets[0].numbers.damage):
+        raise table.fault(
+            targets[0], damage[0], f"{damage[1]}; if it is a label, add --task {CLASSIFICATION}"
+        )
     data = _examples(
         table, choice.inputs, targets, as_text, subject, () if series else None, missing, most=True
     )
@@ -92,7 +95,7 @@ def matched_table(
     names = tuple(columns) or data.columns
     data = replace(data, labels=tuple(labels), columns=names, categories=tuple(categories))
     if need_targets:
-        data = _in_model_terms(table, with_readings(data, labels), outputs[0])
+        data = in_model_terms(data, partial(table.fault, outputs[0]))
     return replace(data, targets=tuple(targets))
 
 
@@ -248,17 +251,6 @@ def _category(
         *notes,
     ]
     return category, places
-
-
-def _in_model_terms(table: Table, data: Dataset, target: Column) -> Dataset:
-    assert data.y is not None and data.kept is not None
-    if not data.labels:
-        return replace(data, y=data.y.astype(np.float32), task=REGRESSION)
-    y = match_labels(data.y, data.labels)
-    if y.min() < 0:
-        row = int(np.flatnonzero(data.kept)[y.argmin()])
-        raise table.fault(target, row, f"is not one of the model's labels ({listed(data.labels)})")
-    return replace(data, y=y, task=CLASSIFICATION)
 
 
 def _timed(table: Table, data: Dataset, inputs: list[Column]) -> Dataset:

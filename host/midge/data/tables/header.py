@@ -129,7 +129,8 @@ def find_header(above: list[list[str]], kinds: list[str], below: Sequence[list[s
         # A row of units, or a damaged row among the data, must have more words than the names above it.
         is_doubtful = best is not None and ((index == best + 1 and is_units(row)) or any(is_data[best:index]))
         is_doubtful |= best is not None and any(_is_value(row[i]) for i in numeric)
-        words += not row[0] and words > 0  # pandas leaves the row numbers unnamed
+        if words and not row[0]:  # pandas leaves the row numbers unnamed
+            words += 1
         if words >= most + is_doubtful:
             best, most = index, words
     return best

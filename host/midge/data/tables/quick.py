@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from midge.data.tables.column import LARGEST, Column, NumberColumn, decimal_marks
+from midge.data.limits import LARGEST
+from midge.data.tables.column import Column, NumberColumn, decimal_marks
 
 _SWAP_MARKS = str.maketrans(",.", ".,")
 

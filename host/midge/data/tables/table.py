@@ -10,6 +10,7 @@ import numpy as np
 
 from midge.data import limits
 from midge.data.cells import TEXT, kind_of, tidy
+from midge.data.names import words
 from midge.data.tables import sources
 from midge.data.tables.column import Column, make_columns
 from midge.data.tables.header import Layout, find_layout
@@ -35,6 +36,9 @@ class Table:
     lines: np.ndarray  # of each row, counted from 1
     has_header: bool
     notes: list[str]
+
+    def column(self, name: str) -> Column | None:
+        return next((column for column in self.columns if words(column.name) == words(name)), None)
 
     def fault(self, column: Column, row: int, problem: str) -> MidgeError:
         cell = quoted(tidy(column.cells()[row]))

@@ -1,13 +1,13 @@
 from midge.device.connection import BoardError, Connection
 from midge.device.filesystem import Filesystem
 from midge.device.flashing.image import Image
+from midge.device.interpreter import Interpreter, survey
 from midge.device.shadows import confirm_import, listed_modules, shadowed
 from midge.device.storage import read_storage
-from midge.device.target import Target, survey
 from midge.errors import Log, MidgeError
 
 
-def check_flashed(connection: Connection, image: Image, log: Log) -> Target:
+def check_flashed(connection: Connection, image: Image, log: Log) -> Interpreter:
     """Confirm that a board's frozen models are the image's, and that no file hides them."""
     target = survey(connection)
     files = Filesystem(connection, target)

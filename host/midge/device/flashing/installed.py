@@ -6,9 +6,9 @@ from midge.boards import Board
 from midge.device.connection import ConnectionLost
 from midge.device.flashing import esp32
 from midge.device.flashing.image import Image
+from midge.device.interpreter import survey
 from midge.device.repl import ReplConnection
 from midge.device.storage import Storage, read_storage
-from midge.device.target import survey
 from midge.errors import Log, MidgeError, require
 
 

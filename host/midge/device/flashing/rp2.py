@@ -68,11 +68,8 @@ def _enter_bootloader(port: str, drive: Path | None, log: Log) -> Path:
     log("waiting for the bootloader's drive")
 
     def appeared() -> list[Path]:
-        return [
-            new
-            for new in ([drive] if drive else ports.boot_drives())
-            if ports.boot_chip(new) and new not in waiting
-        ]
+        drives = [drive] if drive else ports.boot_drives()
+        return [new for new in drives if ports.boot_chip(new) and new not in waiting]
 
     if found := ports.wait_for(appeared, MOUNT_SECONDS):
         return found[0]

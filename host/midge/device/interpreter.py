@@ -10,7 +10,7 @@ _MPY_VERSION, _NATIVE_MINOR = 6, 3
 
 
 @dataclass(frozen=True)
-class Target:
+class Interpreter:
     """What an interpreter says of itself."""
 
     machine: str
@@ -49,6 +49,6 @@ class Target:
             raise MidgeError(f"{self} cannot import .mpy version {_MPY_VERSION}: {INSTALL_HINT}")
 
 
-def survey(connection: Connection) -> Target:
+def survey(connection: Connection) -> Interpreter:
     connection.define("survey")
-    return Target(**connection.evaluate(f"survey({connection.port == 'unix'})"))
+    return Interpreter(**connection.evaluate(f"survey({connection.port == 'unix'})"))

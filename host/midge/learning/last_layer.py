@@ -1,34 +1,24 @@
-"""A model's module with a last layer that learns on the device."""
+"""A model's last layer in the learner's numbers, as fine-tuning on the board starts from it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from midge.errors import require
-from midge.exporter.library import with_engine
-from midge.exporter.link import link_alone
-from midge.exporter.module import Module, build_module
-from midge.exporter.source import PROGRAM, module_source
-from midge.learning.programs import learning_programs
-from midge.model import Model
-from midge.model.head import Cut, cut
-from midge.planner import plan
-from midge.targets import target_named
+from midge.model.head import Cut
 from umidge.learn.kernels.fixed import COARSE_BITS, ONE, RANGE, VALUE_BITS, WIDEST
-from umidge.learn.kernels.rehearse import FEATURES, MEAN_TRUST, POINT_BITS, POINT_ONE
+from umidge.learn.kernels.rehearse import MEAN_TRUST, POINT_BITS, POINT_ONE
 
-SPARE_CLASSES = 1
 CREST = 4  # a feature's largest value, over its usual size
 POWER = 16  # the usual sum of squared features that their scaling aims at
 # The rate times that sum: how far one step moves an output, for an error of 1. A regression's is
 # stable even if every feature is at its largest.
 CLASSIFIER_PACE, REGRESSION_PACE = 1.0, 1 / CREST**2
 USUAL_LENGTH = 0.7  # of the features, over what CREST would make it
-OWN_BYTES = 9000  # heap for the learner's classes, names and bound programs: measured on the RP2040
 
 
 @dataclass(frozen=True)
-class Head:
+class LastLayer:
     """The arguments of `umidge.learn.tunable.Tunable` that describe the layer."""
 
     layer: tuple[int, int, str]
@@ -37,50 +27,7 @@ class Head:
     rows: np.ndarray
 
 
-def build_tunable(
-    model: Model, architecture: str | None, name: str = "model", spare_classes: int | None = None
-) -> Module:
-    """As `build_module`. A classifier gets room for `spare_classes` more labels: by default, one."""
-    if spare_classes is None:
-        spare_classes = SPARE_CLASSES if model.labels else 0
-    require(spare_classes >= 0, "--spare-classes cannot be negative")
-    require(model.labels or not spare_classes, "a regression model has no classes: leave out --spare-classes")
-    parts, native = cut(model), architecture is not None
-    target = target_named(architecture)
-    head = _head(parts, bool(model.labels), spare_classes)
-    landmarks = _landmarks(parts, head, model.centroids) if spare_classes else ()
-    program, learning = plan(parts.body.graph, target).program, learning_programs(spare_classes > 0)
-    source = f"""
-{module_source(replace(parts.body, labels=model.labels), program, target)}
-from umidge.learn.tunable import Tunable
-{with_engine("Trainable", "Tunable", learning, architecture)}
-_load_body = load
-
-def load(in_ram=None):
-    rows = {head.rows.tobytes()!r}
-    landmarks = {landmarks!r}
-    body = _load_body(in_ram)
-    return Trainable(body, {parts.checksum}, {head.layer}, labels, {head.rate}, {head.scaling}, rows, landmarks)
-"""
-    linked = link_alone(source, {PROGRAM: program, **learning}, architecture, name)
-
-    body, (inputs, outputs, _) = build_module(parts.body, architecture, name), head.layer
-    arrays = 4 * (inputs + 2) * (outputs + 3) + (24 if native else 40) * inputs + 64 * outputs + OWN_BYTES
-    if landmarks:
-        arrays += 2 * (FEATURES + inputs) * (spare_classes + len(landmarks[0]) // 4)
-    extra = len(linked.mpy) - len(body.mpy) + arrays
-    return replace(
-        body,
-        mpy=linked.mpy,
-        checksum=linked.checksum,
-        code_bytes=sum(len(code.code) for code in linked.natives.values()),
-        ram=body.ram + extra,
-        peak_ram=body.peak_ram + extra + 16 * inputs,
-        frozen_ram=body.frozen_ram + arrays,
-    )
-
-
-def _head(parts: Cut, classifier: bool, spare_classes: int) -> Head:
+def last_layer(parts: Cut, classifier: bool, spare_classes: int) -> LastLayer:
     inputs, outputs = len(parts.weights), len(parts.bias) + spare_classes
     require(
         max(inputs, outputs) <= WIDEST,
@@ -96,10 +43,8 @@ def _head(parts: Cut, classifier: bool, spare_classes: int) -> Head:
         spread = np.maximum(np.maximum(spread, abs(parts.bias - middle) / 8), abs(middle) / 8000)
         exponents = VALUE_BITS - np.ceil(np.log2(np.where(spread, spread, 1).clip(1e-20, 1e20))).astype(int)
         origins = np.rint(np.ldexp(middle, exponents))
-    weights, bias = (
-        np.ldexp(parts.weights, exponents) / ONE,
-        (np.ldexp(parts.bias, exponents) - origins) / ONE,
-    )
+    weights = np.ldexp(parts.weights, exponents) / ONE
+    bias = (np.ldexp(parts.bias, exponents) - origins) / ONE
 
     # A feature's unit is a power of two. Weights are left room to grow, where the largest feature allows.
     wanted = max(np.sqrt(POWER / power), abs(weights).max() / (RANGE / 4))
@@ -112,7 +57,7 @@ def _head(parts: Cut, classifier: bool, spare_classes: int) -> Head:
     rows = np.pad(np.rint(np.ldexp(rows, COARSE_BITS)), ((0, spare_classes), (0, 0))).astype("<i2")
     rate = (CLASSIFIER_PACE if classifier else REGRESSION_PACE) / (power * 4.0**exponent + 1)
     pairs = [*zip(exponents, origins, strict=True), *[(VALUE_BITS, 0)] * spare_classes]
-    return Head(
+    return LastLayer(
         (inputs, outputs, "softmax" if classifier else "linear"),
         float(f"{rate:.2g}"),
         (exponent + VALUE_BITS, *(int(number) for pair in pairs for number in pair)),
@@ -120,7 +65,7 @@ def _head(parts: Cut, classifier: bool, spare_classes: int) -> Head:
     )
 
 
-def _landmarks(parts: Cut, head: Head, centroids: np.ndarray | None) -> tuple:
+def landmark_table(parts: Cut, head: LastLayer, centroids: np.ndarray | None) -> tuple:
     """The table for `umidge.learn.landmarks.lay_out`."""
     inputs, labels = parts.weights.shape
     centroids = np.empty((0, inputs)) if centroids is None else centroids
