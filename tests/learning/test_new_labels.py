@@ -28,10 +28,10 @@ CORNERS = np.array([[4, 0], [0, 4], [4, 4]], "f")
 
 
 @cache
-def digits_model(known):
+def digits_model(known, seed=0):
     (x, y), _ = tasks.digits_data()
     rows = np.isin(y, known)
-    return midge.train((x[rows], y[rows]), hidden=[32], epochs=20).model
+    return midge.train((x[rows], y[rows]), hidden=[32], epochs=20, seed=seed).model
 
 
 def corners_model():
@@ -107,8 +107,9 @@ for epochs in 0, 20:
 
 @pytest.mark.parametrize(("known", "added"), [((0, 1), [2]), (tuple(range(7)), [7, 8, 9])])
 def test_two_labels_and_several_new_ones(known, added):
-    kept, found = teach(digits_model(known), tasks.digits_data(), added, LESSONS[1:])
-    assert kept.min() >= 0.9 and found.min() > 0.6
+    runs = [teach(digits_model(known, seed), tasks.digits_data(), added, LESSONS[1:]) for seed in range(3)]
+    kept, found = zip(*runs, strict=True)
+    assert np.min(kept) >= 0.9 and np.mean(found, 0).min() > 0.6
 
 
 def test_a_sensor_model_learns_a_new_activity():

@@ -48,11 +48,15 @@ def test_an_imported_model_starts_as_itself(public_data, name):
 
 
 def test_shifted_digits_are_learned_from_twenty_examples_a_class():
-    (x, y), (model, test_x, test_y) = tasks.digits_data()[0], tasks.digits()
-    few = first_of_each(y, 20)
+    (x, y), (test_x, test_y) = tasks.digits_data()
+    few, tests = first_of_each(y, 20), shifted(test_x)
     script = f"ys = {y[few].tolist()}; locked(lambda: model.fit(xs, ys, epochs=20)); report(tests)"
-    after = numbers(run_trainable(model, script, xs=shifted(x[few]), tests=shifted(test_x))).argmax(1)
-    assert np.mean(model.run(shifted(test_x)).classes == test_y) < 0.6 and np.mean(after == test_y) > 0.8
+    models = [midge.train((x, y), hidden=[32], seed=seed).model for seed in range(3)]
+    before = [model.run(tests).classes for model in models]
+    after = [
+        numbers(run_trainable(model, script, xs=shifted(x[few]), tests=tests)).argmax(1) for model in models
+    ]
+    assert np.mean(before == test_y) < 0.6 and np.mean(after == test_y) > 0.8
 
 
 def test_a_new_class_is_learned_saved_and_read_back(tmp_path):

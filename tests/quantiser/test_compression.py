@@ -70,7 +70,7 @@ def encoder(seed):
 
 def test_the_kernel_agrees_with_the_simulator():
     for seed in range(100):
-        assert as_written(encoder(seed), True) == simulated(encoder(seed)), seed
+        assert as_written(encoder(seed)) == simulated(encoder(seed)), seed
 
 
 @pytest.mark.parametrize("machine, architecture", [(unix, None), (armhf, None), (armhf, "armv6m")])
