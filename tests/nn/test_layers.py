@@ -104,8 +104,9 @@ def assert_agrees_with_pytorch(layer, shape, reference, prepare=lambda x: x):
     tensors = [torch.tensor(array, requires_grad=True) for array in (x, *(p.value for p in parameters))]
     expected = reference(layer, tensors[0].permute(3, 0, 1, 2), *tensors[1:]).permute(1, 2, 3, 0)
     expected.backward(torch.tensor(gradient))
-    np.testing.assert_allclose(layer.forward(x, True), expected.detach(), atol=1e-10)
-    found = [layer.backward(gradient), *(parameter.gradient for parameter in parameters)]
+    y, backward = layer.forward(x, True)
+    np.testing.assert_allclose(y, expected.detach(), atol=1e-10)
+    found = [backward(gradient), *(parameter.gradient for parameter in parameters)]
     for array, tensor in zip(found, tensors, strict=True):
         np.testing.assert_allclose(array, tensor.grad, atol=1e-10)
 
@@ -114,6 +115,69 @@ def assert_agrees_with_pytorch(layer, shape, reference, prepare=lambda x: x):
 def test_outputs_and_gradients_match_pytorch(case):
     make, shape, reference = CASES[case]
     assert_agrees_with_pytorch(make(), shape, reference)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_layer_applied_twice_keeps_both_passes_and_adds_their_gradients(case):
+    make, shape, reference = CASES[case]
+    parameters, x, gradient = built(layer := make(), shape)
+    tensors = [
+        torch.tensor(array, requires_grad=True) for array in (x, -2 * x, *(p.value for p in parameters))
+    ]
+    for tensor in tensors[:2]:
+        expected = reference(layer, tensor.permute(3, 0, 1, 2), *tensors[2:]).permute(1, 2, 3, 0)
+        expected.backward(torch.tensor(gradient))
+    passes = [layer.forward(each, True) for each in (x, -2 * x)]
+    found = [backward(gradient) for _, backward in passes] + [p.gradient for p in parameters]
+    for array, tensor in zip(found, tensors, strict=True):
+        np.testing.assert_allclose(array, tensor.grad, atol=1e-10)
+
+
+class Elman(nn.Layer):
+    """A recurrent layer made of the others. It gives its last state."""
+
+    def __init__(self, units):
+        self.units, self.cell = units, nn.Sequential(nn.Dense(None, units), nn.Tanh())
+
+    def create(self, shape, random):
+        return self.cell.build((1, 1, shape[2] + self.units), random)
+
+    def leaves(self):
+        return self.cell.leaves()
+
+    def forward(self, x, training):
+        state, tape = np.zeros((self.units, 1, 1, x.shape[3]), x.dtype), []
+        for sample in np.split(x, x.shape[2], 2):
+            state, back = self.cell.forward(np.concatenate([sample, state]), training)
+            tape.append(back)
+
+        def backward(gradient):
+            of_samples = []
+            for back in reversed(tape):
+                of_sample, gradient = np.split(back(gradient), [len(x)])
+                of_samples.insert(0, of_sample)
+            return np.concatenate(of_samples, 2)
+
+        return state, backward
+
+
+def test_gradients_through_time_match_pytorchs_rnn():
+    def rnn(layer, x, weights, bias):
+        names = "weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0"
+        shared = dict(zip(names, (weights[:, :2], weights[:, 2:], bias, 0 * bias), strict=True))
+        _, last = torch.func.functional_call(torch.nn.RNN(2, 4).double(), shared, x[:, :, 0].permute(2, 0, 1))
+        return last[0, :, :, None, None]
+
+    assert_agrees_with_pytorch(Elman(4), SERIES, rnn)
+
+
+def test_a_recurrent_network_learns_to_remember_its_first_input():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(600, 6)).astype("f")
+    network = nn.Network(nn.Sequential(Elman(8), nn.Dense(None, 1)), (1, 6, 1))
+    plan = nn.Plan(nn.AdamW, 40, 32, 0.02)
+    nn.fit(network, nn.SquaredError(), nn.Examples(x[100:], x[100:, :1]), None, plan, random)
+    assert np.square(network(x[:100]) - x[:100, :1]).mean() < 0.05
 
 
 pairs = st.tuples(st.integers(1, 4), st.integers(1, 4))
@@ -137,14 +201,14 @@ def test_same_padding_divides_the_size_by_the_stride(size, stride):
 def test_gradients_match_finite_differences(case):
     layer = CASES[case][0]()
     parameters, x, gradient = built(layer, CASES[case][1])
-    layer.forward(x, True)
-    found = [layer.backward(gradient), *(parameter.gradient for parameter in parameters)]
+    _, backward = layer.forward(x, True)
+    found = [backward(gradient), *(parameter.gradient for parameter in parameters)]
     for array, slope in zip((x, *(parameter.value for parameter in parameters)), found, strict=True):
         nudge = np.random.default_rng(1).normal(0, 1e-7, array.shape)
         array += nudge
-        above = (layer.forward(x, True) * gradient).sum()
+        above = (layer.forward(x, True)[0] * gradient).sum()
         array -= 2 * nudge
-        below = (layer.forward(x, True) * gradient).sum()
+        below = (layer.forward(x, True)[0] * gradient).sum()
         array += nudge
         assert (above - below) / 2 == pytest.approx((slope * nudge).sum(), rel=1e-5, abs=1e-13)
 
@@ -186,16 +250,16 @@ def test_running_statistics_match_pytorch():
     for training in (True, True, True, False):
         x = random.normal(3, 2, (3, 7, 6, 4))
         expected = reference.train(training)(torch.tensor(x).permute(3, 0, 1, 2)).permute(1, 2, 3, 0)
-        np.testing.assert_allclose(layer.forward(x, training), expected.detach(), atol=1e-10)
+        np.testing.assert_allclose(layer.forward(x, training)[0], expected.detach(), atol=1e-10)
 
 
 def test_dropout_keeps_the_mean_and_drops_the_same_gradients():
     layer = nn.Dropout(0.25)
     layer.build(IMAGE, np.random.default_rng(0))
     x = examples_last(np.ones((500, *IMAGE), np.float32), IMAGE)
-    y = layer.forward(x, True)
+    y, backward = layer.forward(x, True)
     assert (y == 0).mean() == pytest.approx(0.25, abs=0.01) and y.mean() == pytest.approx(1, abs=0.01)
-    assert (layer.backward(x) == y).all() and (layer.forward(x, False) == x).all()
+    assert (backward(x) == y).all() and (layer.forward(x, False)[0] == x).all()
 
 
 @pytest.mark.parametrize(

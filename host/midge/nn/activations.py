@@ -1,7 +1,7 @@
 import numpy as np
 
 from midge import graph
-from midge.nn.layer import Layer
+from midge.nn.layer import Layer, Pass
 from midge.ops.elementwise import FUNCTIONS
 
 sigmoid = FUNCTIONS["sigmoid"]
@@ -15,36 +15,27 @@ def softmax(x: np.ndarray) -> np.ndarray:
 
 
 class ReLU(Layer):
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        self.active = x > 0
-        return x * self.active
-
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        return gradient * self.active
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
+        y = np.maximum(x, 0)
+        return y, lambda gradient: gradient * (y > 0)
 
     def op(self) -> graph.Op:
         return graph.Activation("relu")
 
 
 class Sigmoid(Layer):
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        self.y = sigmoid(x)
-        return self.y
-
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        return gradient * self.y * (1 - self.y)
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
+        y = sigmoid(x)
+        return y, lambda gradient: gradient * y * (1 - y)
 
     def op(self) -> graph.Op:
         return graph.Activation("sigmoid")
 
 
 class Tanh(Layer):
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        self.y = np.tanh(x)
-        return self.y
-
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        return gradient * (1 - self.y * self.y)
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
+        y = np.tanh(x)
+        return y, lambda gradient: gradient * (1 - y * y)
 
     def op(self) -> graph.Op:
         return graph.Activation("tanh")
@@ -53,12 +44,9 @@ class Tanh(Layer):
 class Softmax(Layer):
     """Over the channels."""
 
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        self.y = softmax(x)
-        return self.y
-
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        return self.y * (gradient - (gradient * self.y).sum(0))
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
+        y = softmax(x)
+        return y, lambda gradient: y * (gradient - (gradient * y).sum(0))
 
     def op(self) -> graph.Op:
         return graph.Softmax()

@@ -8,7 +8,7 @@ from midge.errors import MidgeError, require
 from midge.graph import Add, Graph, Shape
 from midge.graph.rewrite import branched, chain
 from midge.nn.dense import Dense
-from midge.nn.layer import Layer, Parameter
+from midge.nn.layer import Layer, Pass
 
 
 class Sequential(Layer):
@@ -42,24 +42,24 @@ class Sequential(Layer):
             shape = output
         return shape
 
-    def parameters(self) -> list[Parameter]:
-        return [parameter for layer in self.leaves() for parameter in layer.parameters()]
-
     def leaves(self) -> Iterator[Layer]:
         for layer in self.layers:
             yield from layer.leaves()
 
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
+        tape = []
         for layer in self.layers:
-            x = layer.forward(x, training)
-        return x
-
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        for layer in reversed(self.layers):
-            gradient = layer.backward(gradient)
+            x, back = layer.forward(x, training)
+            tape.append(back)
             if not layer.passes_gradient:
-                break
-        return gradient
+                tape = [back]
+
+        def backward(gradient: np.ndarray) -> np.ndarray:
+            for back in reversed(tape):
+                gradient = back(gradient)
+            return gradient
+
+        return x, backward
 
     def emit(self, graph: Graph) -> Graph:
         for layer in self.layers:
@@ -81,18 +81,14 @@ class Residual(Layer):
         require(output == skipped, f"its layers give {output}, which cannot be added to {skipped}")
         return output
 
-    def parameters(self) -> list[Parameter]:
-        return self.body.parameters() + self.shortcut.parameters()
-
     def leaves(self) -> Iterator[Layer]:
         yield from self.body.leaves()
         yield from self.shortcut.leaves()
 
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        return self.body.forward(x, training) + self.shortcut.forward(x, training)
-
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        return self.body.backward(gradient) + self.shortcut.backward(gradient)
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
+        y, through_body = self.body.forward(x, training)
+        skipped, through_shortcut = self.shortcut.forward(x, training)
+        return y + skipped, lambda gradient: through_body(gradient) + through_shortcut(gradient)
 
     def emit(self, graph: Graph) -> Graph:
         start = chain(self.input_shape)

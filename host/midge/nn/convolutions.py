@@ -3,7 +3,7 @@ import numpy as np
 from midge import graph
 from midge.errors import require
 from midge.graph import Shape
-from midge.nn.layer import Weighted
+from midge.nn.layer import Pass, Weighted
 from midge.nn.sliding import Padding, Pair, Sliding, along_time
 
 
@@ -25,19 +25,21 @@ class Conv2D(Sliding, Weighted):
         self.draw(self.outputs, self.size[0] * self.size[1] * shape[2], random)
         return self.place(shape, self.outputs)
 
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        self.x = self.patches(x)
-        y = self.weights.value @ self.x.reshape(self.weights.value.shape[1], -1)
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
+        patches = self.patches(x)
+        columns = patches.reshape(self.weights.value.shape[1], -1)
+        y = self.weights.value @ columns
         y += self.bias.value[:, None]
-        return y.reshape(-1, *self.x.shape[2:])
 
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        flat = gradient.reshape(self.outputs, -1)
-        np.matmul(flat, self.x.reshape(-1, flat.shape[1]).T, out=self.weights.gradient)
-        np.einsum("cn->c", flat, out=self.bias.gradient)
-        if not self.passes_gradient:
-            return gradient
-        return self.gather((self.weights.value.T @ flat).reshape(self.x.shape))
+        def backward(gradient: np.ndarray) -> np.ndarray:
+            flat = gradient.reshape(self.outputs, -1)
+            self.weights.gradient += flat @ columns.T
+            self.bias.gradient += np.einsum("cn->c", flat)
+            if not self.passes_gradient:
+                return gradient
+            return self.gather((self.weights.value.T @ flat).reshape(patches.shape))
+
+        return y.reshape(-1, *patches.shape[2:]), backward
 
     def op(self) -> graph.Op:
         weights = self.weights.value.T.reshape(*self.size, -1, self.outputs)
@@ -66,20 +68,21 @@ class Depthwise2D(Sliding, Weighted):
     def _by_channel(self, array: np.ndarray) -> np.ndarray:
         return array.reshape(self.input_shape[2], self.multiplier, -1)
 
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
         patches = self.patches(x)
-        self.x = patches.reshape(len(patches), len(x), -1).swapaxes(0, 1)
-        y = self._by_channel(self.weights.value) @ self.x + self._by_channel(self.bias.value)
-        return y.reshape(-1, *patches.shape[2:])
+        columns = patches.reshape(len(patches), len(x), -1).swapaxes(0, 1)
+        y = self._by_channel(self.weights.value) @ columns + self._by_channel(self.bias.value)
 
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        grouped = self._by_channel(gradient)
-        np.matmul(grouped, self.x.swapaxes(1, 2), out=self._by_channel(self.weights.gradient))
-        self.bias.gradient[:] = grouped.sum(2).ravel()
-        if not self.passes_gradient:
-            return gradient
-        patches = np.einsum("cmt,cmn->tcn", self._by_channel(self.weights.value), grouped)
-        return self.gather(patches.reshape(*patches.shape[:2], *gradient.shape[1:]))
+        def backward(gradient: np.ndarray) -> np.ndarray:
+            grouped = self._by_channel(gradient)
+            self.weights.gradient += (grouped @ columns.swapaxes(1, 2)).reshape(len(gradient), -1)
+            self.bias.gradient += grouped.sum(2).ravel()
+            if not self.passes_gradient:
+                return gradient
+            parts = np.einsum("cmt,cmn->tcn", self._by_channel(self.weights.value), grouped)
+            return self.gather(parts.reshape(patches.shape))
+
+        return y.reshape(-1, *patches.shape[2:]), backward
 
     def op(self) -> graph.Op:
         weights = self.weights.value.T.reshape(*self.size, -1)

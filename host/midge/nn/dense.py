@@ -5,7 +5,7 @@ import numpy as np
 from midge import graph
 from midge.errors import require
 from midge.graph import Shape
-from midge.nn.layer import Layer, Weighted, flatten, unflatten
+from midge.nn.layer import Layer, Pass, Weighted, flatten, unflatten
 
 
 class Dense(Weighted):
@@ -23,17 +23,20 @@ class Dense(Weighted):
         self.draw(self.outputs, prod(shape), random)
         return 1, 1, self.outputs
 
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        self.x = flatten(x)
-        y = self.weights.value @ self.x
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
+        columns = flatten(x)
+        y = self.weights.value @ columns
         y += self.bias.value[:, None]
-        return y[:, None, None]
 
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        flat = gradient[:, 0, 0]
-        np.matmul(flat, self.x.T, out=self.weights.gradient)
-        np.add.reduce(flat, 1, out=self.bias.gradient)
-        return unflatten(self.weights.value.T @ flat, self.input_shape) if self.passes_gradient else gradient
+        def backward(gradient: np.ndarray) -> np.ndarray:
+            flat = gradient[:, 0, 0]
+            self.weights.gradient += flat @ columns.T
+            self.bias.gradient += np.add.reduce(flat, 1)
+            if not self.passes_gradient:
+                return gradient
+            return unflatten(self.weights.value.T @ flat, self.input_shape)
+
+        return y[:, None, None], backward
 
     def op(self) -> graph.Op:
         return graph.Dense(self.weights.value.T.copy(), self.bias.value.copy())
@@ -45,11 +48,8 @@ class Flatten(Layer):
     def create(self, shape: Shape, random: np.random.Generator) -> Shape:
         return 1, 1, prod(shape)
 
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        return flatten(x)[:, None, None]
-
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        return unflatten(gradient, self.input_shape)
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
+        return flatten(x)[:, None, None], lambda gradient: unflatten(gradient, self.input_shape)
 
     def op(self) -> graph.Op:
         return graph.Reshape(self.output_shape)

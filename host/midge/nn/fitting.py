@@ -16,9 +16,7 @@ from midge.nn.schedules import SCHEDULES, Schedule
 
 _WARM_UP = 0.03  # of all steps
 _LONGEST_WARM_UP = 200  # steps
-_AS_GOOD = (
-    1.03  # A later epoch is kept if its loss is within this of the lowest: it has a lower rate behind it.
-)
+_AS_GOOD = 1.03  # times the lowest loss: a later epoch within this is kept, for its lower rate
 _DIVERGED = 100  # times the loss before training
 _VALUES_A_BATCH = 1 << 20  # of targets, when losses are worked out
 
@@ -89,14 +87,11 @@ class History:
         return sum(self.validation[-patience:]) > sum(self.validation[-2 * patience : -patience])
 
 
-def each_loss(network: Network, loss: Loss, examples: Examples) -> np.ndarray:
+def mean_loss(network: Network, loss: Loss, examples: Examples) -> float:
     size = 1 + _VALUES_A_BATCH // prod(network.output_shape)
     batches = (examples[start : start + size] for start in range(0, len(examples), size))
-    return np.concatenate([loss.values(network(batch.x).T, batch.targets.T) for batch in batches])
-
-
-def mean_loss(network: Network, loss: Loss, examples: Examples) -> float:
-    return float(np.average(each_loss(network, loss, examples), weights=examples.weights))
+    losses = [loss.values(network(batch.x).T, batch.targets.T) for batch in batches]
+    return float(np.average(np.concatenate(losses), weights=examples.weights))
 
 
 def fit(

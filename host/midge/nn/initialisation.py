@@ -21,13 +21,13 @@ def initialise(network: Network, x: np.ndarray, random: np.random.Generator) -> 
     batch = examples_last(_sample(x, random), network.input_shape)
     for layer in network.layers.layers:
         if isinstance(layer, Weighted) and layer is not last:
-            sums = layer.forward(batch, False).reshape(len(layer.bias.value), -1)
+            sums = layer.forward(batch, False)[0].reshape(len(layer.bias.value), -1)
             spread = sums.std(1)
             spread = np.maximum(spread, spread.mean()) if spread.mean() > 1e-6 else np.ones_like(spread)
             chosen = sums[np.arange(len(sums)), random.integers(sums.shape[1], size=len(sums))]
             layer.weights.value /= spread[:, None]
             layer.bias.value[:] = -(sums.mean(1) + chosen) / 2 / spread
-        batch = layer.forward(batch, False)
+        batch = layer.forward(batch, False)[0]
 
 
 def _sample(x: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -1,10 +1,13 @@
 """What all layers share.
 
+A layer keeps nothing of a batch: `forward` returns the way back with its output, and gradients add up. So one
+layer may be applied many times, as at each step of a series, and the passes undone in reverse.
+
 Between layers a batch is (channels, rows, columns, examples). A small network has few channels, and with the
 examples last every copy, sum and broadcast still runs over long stretches of memory.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,6 +16,10 @@ from midge.graph import Graph, Op, Shape
 from midge.graph.rewrite import extended
 
 MAX_WEIGHTS = 1 << 24  # in one layer: more than the flash of any board holds
+
+# Given the output's gradient, adds to those of the layer's parameters, and returns the input's.
+Backward = Callable[[np.ndarray], np.ndarray]
+Pass = tuple[np.ndarray, Backward]
 
 
 class Parameter:
@@ -42,16 +49,13 @@ class Layer:
         return shape
 
     def parameters(self) -> list[Parameter]:
-        return []
+        return [parameter for leaf in self.leaves() if leaf is not self for parameter in leaf.parameters()]
 
     def leaves(self) -> Iterator["Layer"]:
+        """The layers that this one is made of."""
         yield self
 
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        raise NotImplementedError
-
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        """Set the parameters' gradients for the last batch, and return the input's."""
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
         raise NotImplementedError
 
     def op(self) -> Op:

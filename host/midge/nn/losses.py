@@ -60,12 +60,12 @@ class Distillation(Loss):
         self.hard, self.soft = CrossEntropy(), KLDivergence(temperature)
 
     def values(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        true, taught = targets[: len(outputs)], targets[len(outputs) :]
-        return (self.hard.values(outputs, true) + self.soft.values(outputs, taught)) / 2
+        true, teacher = targets[: len(outputs)], targets[len(outputs) :]
+        return (self.hard.values(outputs, true) + self.soft.values(outputs, teacher)) / 2
 
     def gradient(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        true, taught = targets[: len(outputs)], targets[len(outputs) :]
-        return (self.hard.gradient(outputs, true) + self.soft.gradient(outputs, taught)) / 2
+        true, teacher = targets[: len(outputs)], targets[len(outputs) :]
+        return (self.hard.gradient(outputs, true) + self.soft.gradient(outputs, teacher)) / 2
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:

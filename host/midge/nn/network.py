@@ -1,3 +1,4 @@
+from copy import deepcopy
 from math import prod
 
 import numpy as np
@@ -8,6 +9,7 @@ from midge.graph import Graph, Op, Shape
 from midge.graph.rewrite import chain, extended
 from midge.nn.containers import Sequential
 from midge.nn.layer import Weighted, examples_last, flatten, unflatten
+from midge.nn.regularisers import Dropout
 
 _VALUES_A_BATCH = 1 << 18  # at inference: few enough to stay in the cache
 
@@ -51,10 +53,22 @@ class Network:
 
     def forward(self, x: np.ndarray, training: bool = False) -> np.ndarray:
         """The outputs, one column an example, for inputs with one example a row."""
-        return flatten(self.layers.forward(examples_last(x, self.input_shape), training))
+        y, self._backward = self.layers.forward(examples_last(x, self.input_shape), training)
+        return flatten(y)
 
     def backward(self, gradient: np.ndarray) -> None:
-        self.layers.backward(unflatten(gradient, self.output_shape))
+        """Set `gradients` for the last batch."""
+        self.gradients.fill(0)
+        self._backward(unflatten(gradient, self.output_shape))
+
+    def copy(self) -> "Network":
+        """One with the same weights, which trains apart from this one."""
+        copy = deepcopy(self)
+        copy.bind(copy.state)
+        for original, layer in zip(self.layers.leaves(), copy.layers.leaves(), strict=True):
+            if isinstance(original, Dropout) and isinstance(layer, Dropout):
+                layer.random = original.random.spawn(1)[0]
+        return copy
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """The outputs at inference, one row an example."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from copy import deepcopy
 from functools import cache
 from math import prod
 
@@ -11,7 +10,6 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from midge.nn.network import Network
-from midge.nn.regularisers import Dropout
 
 # Given some rows of a batch and the batch's size, sets a network's gradients and returns its outputs.
 Work = Callable[[Network, np.ndarray, int], np.ndarray]
@@ -47,7 +45,7 @@ def shared(
         with _blas().limit(limits=None if large else 1):
             yield lambda rows: work(network, rows, len(rows))
         return
-    copies = [_copy(network) for _ in range(threads - 1)]
+    copies = [network.copy() for _ in range(threads - 1)]
 
     def help_with(copy: Network, rows: np.ndarray, total: int) -> np.ndarray:
         copy.values[:] = network.values
@@ -65,12 +63,3 @@ def shared(
 
     with _blas().limit(limits=1), ThreadPoolExecutor(len(copies)) as pool:
         yield step
-
-
-def _copy(network: Network) -> Network:
-    copy = deepcopy(network)
-    copy.bind(copy.state)
-    for original, layer in zip(network.layers.leaves(), copy.layers.leaves(), strict=True):
-        if isinstance(original, Dropout) and isinstance(layer, Dropout):
-            layer.random = original.random.spawn(1)[0]
-    return copy

@@ -3,7 +3,7 @@ import numpy as np
 from midge import graph
 from midge.errors import require
 from midge.graph import Shape, Window
-from midge.nn.layer import Layer
+from midge.nn.layer import Layer, Pass
 from midge.nn.sliding import Padding, Pair, Sliding, along_time
 
 
@@ -26,29 +26,29 @@ class _Pool1D(_Pool2D):
 
 
 class MaxPool2D(_Pool2D):
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        self.x = self.patches(x, -np.inf)
-        self.y = np.maximum.reduce(self.x)
-        return self.y
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
+        patches = self.patches(x, -np.inf)
+        y = np.maximum.reduce(patches)
 
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        chosen = self.x == self.y
-        taken = chosen[0].copy()
-        for tap in chosen[1:]:  # Of equal values, the first gets the gradient.
-            tap &= ~taken
-            taken |= tap
-        return self.gather(chosen * gradient)
+        def backward(gradient: np.ndarray) -> np.ndarray:
+            chosen = patches == y
+            taken = chosen[0].copy()
+            for tap in chosen[1:]:  # Of equal values, the first gets the gradient.
+                tap &= ~taken
+                taken |= tap
+            return self.gather(chosen * gradient)
+
+        return y, backward
 
     def op(self) -> graph.Op:
         return graph.MaxPool(self.window)
 
 
 class AveragePool2D(_Pool2D):
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        return self.patches(x).sum(0) / self.counts
-
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        return self.gather(np.broadcast_to(gradient / self.counts, (len(self.taps), *gradient.shape)))
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
+        y = self.patches(x).sum(0) / self.counts
+        shape = len(self.taps), *y.shape
+        return y, lambda gradient: self.gather(np.broadcast_to(gradient / self.counts, shape))
 
     def op(self) -> graph.Op:
         return graph.AveragePool(self.window)
@@ -79,12 +79,9 @@ class GlobalAveragePool(Layer):
     def create(self, shape: Shape, random: np.random.Generator) -> Shape:
         return 1, 1, shape[2]
 
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        return x.mean((1, 2), keepdims=True)
-
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        rows, columns, channels = self.input_shape
-        return np.broadcast_to(gradient / (rows * columns), (channels, rows, columns, gradient.shape[3]))
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
+        positions = x.shape[1] * x.shape[2]
+        return x.mean((1, 2), keepdims=True), lambda gradient: np.broadcast_to(gradient / positions, x.shape)
 
     def op(self) -> graph.Op:
         return graph.AveragePool(Window(self.input_shape[:2]))

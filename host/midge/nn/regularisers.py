@@ -5,7 +5,7 @@ import numpy as np
 from midge import graph
 from midge.errors import require
 from midge.graph import Shape
-from midge.nn.layer import Layer, Parameter
+from midge.nn.layer import Layer, Parameter, Pass
 
 
 class Dropout(Layer):
@@ -19,17 +19,14 @@ class Dropout(Layer):
         self.random = random.spawn(1)[0]
         return shape
 
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
         if not training:
-            return x
+            return x, lambda gradient: gradient
         draws = self.random.bit_generator.random_raw(x.size // 8 + 1).view(np.uint8)
-        self.mask = np.empty_like(x)
-        self.mask.ravel("K")[:] = draws[: x.size] >= self.threshold
-        self.mask *= 256 / (256 - self.threshold)
-        return x * self.mask
-
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        return gradient * self.mask
+        mask = np.empty_like(x)
+        mask.ravel("K")[:] = draws[: x.size] >= self.threshold
+        mask *= 256 / (256 - self.threshold)
+        return x * mask, lambda gradient: gradient * mask
 
     def emit(self, before: graph.Graph) -> graph.Graph:
         return before
@@ -50,32 +47,34 @@ class BatchNorm(Layer):
     def parameters(self) -> list[Parameter]:
         return [self.scale, self.shift, self.mean, self.variance]
 
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        flat = x.reshape(len(x), -1)
+    def forward(self, x: np.ndarray, training: bool) -> Pass:
         if not training:
             affine = self.op()
-            return (flat * affine.scale[:, None] + affine.shift[:, None]).reshape(x.shape)
+            scale, shift = affine.scale.reshape(-1, 1, 1, 1), affine.shift.reshape(-1, 1, 1, 1)
+            return x * scale + shift, lambda gradient: gradient * scale
+        flat = x.reshape(len(x), -1)
         count = flat.shape[1]
         mean = np.einsum("cn->c", flat) / count
-        self.centred = flat - mean[:, None]
-        variance = np.vecdot(self.centred, self.centred) / count
-        self.inverse = (variance + self.epsilon) ** -0.5
+        centred = flat - mean[:, None]
+        variance = np.vecdot(centred, centred) / count
+        inverse = (variance + self.epsilon) ** -0.5
         self.mean.value += self.momentum * (mean - self.mean.value)
         self.variance.value += self.momentum * (variance * count / max(count - 1, 1) - self.variance.value)
-        y = self.centred * (self.scale.value * self.inverse)[:, None]
+        y = centred * (self.scale.value * inverse)[:, None]
         y += self.shift.value[:, None]
-        return y.reshape(x.shape)
 
-    def backward(self, gradient: np.ndarray) -> np.ndarray:
-        flat = gradient.reshape(len(gradient), -1)
-        count = flat.shape[1]
-        self.shift.gradient[:] = np.einsum("cn->c", flat)
-        self.scale.gradient[:] = np.vecdot(flat, self.centred) * self.inverse
-        result = self.centred * (self.scale.gradient * self.inverse / -count)[:, None]
-        result += flat
-        result -= (self.shift.gradient / count)[:, None]
-        result *= (self.scale.value * self.inverse)[:, None]
-        return result.reshape(gradient.shape)
+        def backward(gradient: np.ndarray) -> np.ndarray:
+            flat = gradient.reshape(len(gradient), -1)
+            of_shift, of_scale = np.einsum("cn->c", flat), np.vecdot(flat, centred) * inverse
+            self.shift.gradient += of_shift
+            self.scale.gradient += of_scale
+            result = centred * (of_scale * inverse / -count)[:, None]
+            result += flat
+            result -= (of_shift / count)[:, None]
+            result *= (self.scale.value * inverse)[:, None]
+            return result.reshape(gradient.shape)
+
+        return y.reshape(x.shape), backward
 
     def op(self) -> graph.Affine:
         scale = self.scale.value / np.sqrt(self.variance.value + self.epsilon)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from midge.nn.layer import Weighted
+from midge.nn.layer import Pass, Weighted
 from midge.nn.network import Network
 
 _WEIGHT_STEPS, _VALUE_STEPS = 127, 255
@@ -23,10 +23,10 @@ def rounding(network: Network) -> Iterator[None]:
             del vars(layer)["forward"]
 
 
-def _rounded_forward(layer: Weighted, rounds_input: bool) -> Callable[[np.ndarray, bool], np.ndarray]:
+def _rounded_forward(layer: Weighted, rounds_input: bool) -> Callable[[np.ndarray, bool], Pass]:
     forward, low, high = layer.forward, 0.0, 0.0
 
-    def rounded(x: np.ndarray, training: bool) -> np.ndarray:
+    def rounded(x: np.ndarray, training: bool) -> Pass:
         nonlocal low, high
         if rounds_input:
             low, high = min(low, float(x.min())), max(high, float(x.max()))
