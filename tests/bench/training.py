@@ -15,7 +15,8 @@ import midge
 from midge.data import Dataset
 from midge.nn.parallel import cores
 from midge.training.options import Options
-from midge.training.trainer import Trainer
+from midge.training.search import choose
+from midge.training.task import Task
 from support import tasks
 
 REPEATS = 3
@@ -32,8 +33,7 @@ def with_midge(x, y, epochs=None, **options):
 
 def with_midge_floats(x, y, epochs=None, **options):
     """The part that the peers do too."""
-    trainer = Trainer(Dataset.from_arrays(x, y), Options(epochs=epochs, **options))
-    graph = trainer.graph(trainer.train().network)
+    graph = choose(Task.of(Dataset.from_arrays(x, y), Options(epochs=epochs, **options))).graph()
     return lambda rows: graph(rows).argmax(1)
 
 

@@ -286,11 +286,11 @@ def test_ctrl_c_saves_the_best_model_so_far_beside_the_old_one(table):
 @pytest.mark.parametrize(
     "stage, call",
     [
-        ("midge.training.trainer.Trainer._run", 2),  # the second recipe
-        ("midge.training.trainer.Trainer.fit_probabilities", 1),
+        ("midge.training.search.trained", 2),  # the second recipe
+        ("midge.commands.train.calibrated", 1),
         ("midge.training.quantising.make_model", 1),
-        ("midge.training.trainer.Trainer.train_on", 1),
-        ("midge.commands.train.quantise_run", 2),
+        ("midge.commands.train.refitted", 1),
+        ("midge.commands.train.quantised", 2),
         ("midge.report.report_page", 1),
         ("midge.commands.train.write_whole", 1),
     ],

@@ -230,5 +230,5 @@ def test_real_values_for_an_int8_input_get_the_formula(tmp_path):
     for row in [0.5, 1], [0, 200]:
         with pytest.raises(midge.MidgeError, match=r"real = \(input\+20\) \* 0.05.*--input-type f"):
             midge.predict(model, [row])
-    assert midge.predict(model, [[0, 20]], note=notes.append).outputs[0] == pytest.approx([1, 2], abs=1e-3)
+    assert midge.predict(model, [[0, 20]], log=notes.append).outputs[0] == pytest.approx([1, 2], abs=1e-3)
     assert "its file's int8" in notes[0]

@@ -23,7 +23,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     from midge.model.score import target_names
 
     model = load(arguments.model)
-    score = evaluate(model, arguments.data, encoding=arguments.encoding, note=_note)
+    score = evaluate(model, arguments.data, encoding=arguments.encoding, log=_to_stderr)
     facts: dict[str, Any]
     if isinstance(score, Detection):
         facts = {
@@ -69,11 +69,11 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 def _predict(arguments: argparse.Namespace) -> None:
     from midge.commands.evaluate import predict
 
-    predictions = predict(arguments.model, arguments.data, encoding=arguments.encoding, note=_note)
+    predictions = predict(arguments.model, arguments.data, encoding=arguments.encoding, log=_to_stderr)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     predictions.write_csv(sys.stdout)
 
 
-def _note(line: str) -> None:
+def _to_stderr(line: str) -> None:
     print(line, file=sys.stderr)

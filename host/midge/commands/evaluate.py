@@ -3,7 +3,7 @@
 import csv
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, TextIO
@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from midge.commands.given import as_model
-from midge.commands.outputs import File
 from midge.data import Dataset, read_inputs
 from midge.data.arrays import given_answers
 from midge.data.normal import normal_labels, read_labelled
 from midge.data.tables.table import is_unnamed
-from midge.errors import MidgeError, require
+from midge.errors import Log, MidgeError, quiet, require
+from midge.files import File
 from midge.model import Model
 from midge.model.detection import detection
 from midge.model.score import Score, batches, device_score, target_names
@@ -79,9 +79,9 @@ def evaluate(
     data: Dataset | tuple[ArrayLike, ArrayLike] | File,
     *,
     encoding: str | None = None,
-    note: Callable[[str], None] | None = None,
+    log: Log = quiet,
 ) -> Score:
-    """Score a model on data that holds the right answers. `note` is told what was skipped or clipped.
+    """Score a model on data that holds the right answers. `log` is told what was skipped or clipped.
 
     An anomaly detector gives a `Detection`, for which the data needs no labels.
     """
@@ -89,16 +89,17 @@ def evaluate(
     if isinstance(data, tuple | Dataset):
         known = len(getattr(data, "notes", ()))
         data = given_answers(data, model.labels, model.missing)
-        _tell(note, data.notes[known:])
+        for line in data.notes[known:]:
+            log(line)
     else:
         require(isinstance(data, str | os.PathLike), "data must be a path, a Dataset or a pair (x, y)")
-        data = _read(model, data, encoding, note, need_targets=True)
+        data = _read(model, data, encoding, log, need_targets=True)
     if model.threshold is None:
         y = _answers(model, data)
-        judged = device_score(model, _inputs(model, data, note), y)
-        _tell(note, _clipping(judged.clipped, len(y)))
+        judged = device_score(model, _inputs(model, data, log), y)
+        _log_clipping(log, judged.clipped, len(y))
         return judged
-    result, normal = predict(model, data, note=note), normal_labels(data, model.normal)
+    result, normal = predict(model, data, log=log), normal_labels(data, model.normal)
     classes = data.y if data.labels else None
     judged = detection(result.outputs[:, 0], model.threshold, classes, data.labels, normal)
     return replace(judged, clipped=int(result.clipped.sum()))
@@ -109,40 +110,34 @@ def predict(
     data: Dataset | ArrayLike | File,
     *,
     encoding: str | None = None,
-    note: Callable[[str], None] | None = None,
+    log: Log = quiet,
 ) -> Predictions:
-    """Answer each row of the data. `note` is told what was skipped or clipped."""
+    """Answer each row of the data. `log` is told what was skipped or clipped."""
     model = as_model(model)
     if isinstance(data, str | os.PathLike):
-        data = _read(model, data, encoding, note, need_targets=False)
+        data = _read(model, data, encoding, log, need_targets=False)
     elif not isinstance(data, Dataset):
         data = Dataset.from_arrays(data)
-    x = _inputs(model, data, note)
+    x = _inputs(model, data, log)
     results = [model.run(batch) for batch in batches(model, x)]
     scores, outputs, clipped = (
         np.concatenate([getattr(result, name) for result in results])
         for name in ("scores", "outputs", "clipped")
     )
-    _tell(note, _clipping(int(clipped.sum()), len(x)))
+    _log_clipping(log, int(clipped.sum()), len(x))
     return Predictions(scores, outputs, clipped, model, _places(data))
 
 
-def _inputs(model: Model, data: Dataset, note: Callable[[str], None] | None) -> np.ndarray:
+def _inputs(model: Model, data: Dataset, log: Log) -> np.ndarray:
     x = _in_order(model, data)
     _check_axes(model, x)
-    _check_units(model, x, note)
+    _check_units(model, x, log)
     return x
 
 
-def _clipping(clipped: int, rows: int) -> list[str]:
-    line = f"{clipped} of {rows} rows took an input, or a value inside the network, past the model's range"
-    return [line] if clipped else []
-
-
-def _tell(note: Callable[[str], None] | None, lines: Sequence[str]) -> None:
-    if note:
-        for line in lines:
-            note(line)
+def _log_clipping(log: Log, clipped: int, rows: int) -> None:
+    if clipped:
+        log(f"{clipped} of {rows} rows took an input, or a value inside the network, past the model's range")
 
 
 def _check_axes(model: Model, x: np.ndarray) -> None:
@@ -154,7 +149,7 @@ def _check_axes(model: Model, x: np.ndarray) -> None:
     )
 
 
-def _check_units(model: Model, x: np.ndarray, note: Callable[[str], None] | None) -> None:
+def _check_units(model: Model, x: np.ndarray, log: Log) -> None:
     """A model imported with 8-bit inputs takes its file's integers, where people often give real values."""
     units = model.floats and stored_units(model.floats, model.input_type)
     kind = np.dtype(model.input_type)
@@ -163,7 +158,7 @@ def _check_units(model: Model, x: np.ndarray, note: Callable[[str], None] | None
     takes = f"the model takes its file's {kind} inputs, where {units}"
     whole = np.iinfo(kind).min <= x.min() and x.max() <= np.iinfo(kind).max and not (x % 1).any()
     require(whole, f"{takes}: convert the data, or import the model with --input-type f to give real values")
-    _tell(note, [takes])
+    log(takes)
 
 
 def _places(data: Dataset) -> tuple[tuple[str, int, int], ...]:
@@ -175,12 +170,10 @@ def _places(data: Dataset) -> tuple[tuple[str, int, int], ...]:
     )
 
 
-def _read(
-    model: Model, path: File, encoding: str | None, note: Callable[[str], None] | None, *, need_targets: bool
-) -> Dataset:
+def _read(model: Model, path: File, encoding: str | None, log: Log, *, need_targets: bool) -> Dataset:
     layout: dict[str, Any] = {
         name: getattr(model, name)
-        for name in ("columns", "window", "rate", "categories", "missing", "full_scale")
+        for name in ("columns", "window", "rate", "categories", "missing", "full_scale", "group")
     }
     layout |= {"size": prod(model.graph.input_shape), "encoding": encoding}
     if need_targets and model.threshold is not None:
@@ -190,7 +183,8 @@ def _read(
             path, targets=model.targets, labels=model.labels, need_targets=need_targets, **layout
         )
     data.check_units(model.units)
-    _tell(note, data.notes)
+    for line in data.notes:
+        log(line)
     return replace(data, columns=())  # They are matched already, and perhaps spelt otherwise.
 
 

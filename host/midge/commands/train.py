@@ -1,7 +1,6 @@
 """Train a network on data, and make a model of it."""
 
 import os
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -10,27 +9,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from midge.commands import train_summary
 from midge.commands.given import as_model
-from midge.commands.outputs import File, check_outputs
+from midge.commands.outputs import check_outputs
 from midge.data import Dataset, read_training
 from midge.data.arrays import given_training
 from midge.data.dataset import INPUT_TYPES
 from midge.data.missing import GivenMissing, Missing, as_missing
 from midge.data.tables.choosing import Names
-from midge.data.targets import match_labels
-from midge.errors import counted, require
-from midge.files import REPORT, write_whole
+from midge.errors import Log, counted, quiet, require
+from midge.files import REPORT, File, write_whole
 from midge.graph import Graph
 from midge.model import Model
-from midge.model.score import Score, device_score, float_outputs, float_score
-from midge.nn.activations import softmax
-from midge.nn.fitting import History
-from midge.training import sensor_trainer
+from midge.model.score import Score, device_score, float_score
+from midge.nn import History
+from midge.training import summary
+from midge.training.candidate import Candidate
+from midge.training.finishing import calibrated, refitted
 from midge.training.motion import idle_labels, trigger_level
+from midge.training.objective import teacher_probabilities
 from midge.training.options import Options
-from midge.training.quantising import quantise_run, sample_rows
-from midge.training.trainer import Run, Trainer
+from midge.training.quantising import quantised
+from midge.training.search import choose
+from midge.training.task import Task
+
+_MOST_SCORED = 5_000  # training rows, where none is held out
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,10 @@ def train(
     window: int | None = None,
     sample_rate: float | None = None,
     input_type: str | None = None,
-    bits: int | None = None,
-    fine_tune: bool | None = None,
     teacher: Model | File | None = None,
     report: File | None = None,
     progress: bool = False,
-    log: Callable[[str], object] = lambda line: None,
+    log: Log = quiet,
     **options: Any,
 ) -> Training:
     """Train on a file, a folder, a Dataset or arrays `(x, y)`, and save the model to `output` if given.
@@ -78,113 +78,90 @@ def train(
     `log` is told what was read, chosen and reached. After one epoch, Ctrl-C returns the best model so far,
     with `history.interrupted` set, and saves it without replacing a file.
     """
-    chosen = Options(**options)
-    require(bits in (None, 8, 16), f"--bits must be 8 or 16, not {bits!r}")
-    require(not (fine_tune and bits == 16), "--fine-tune prepares a network for 8 bits: drop --bits 16")
+    chosen_options = Options(**options)
     check_outputs({"model": output, "report": report}, {"data": data, "teacher": teacher})
     reading = dict(
         target=target, columns=columns, group=group, encoding=encoding, window=window, rate=sample_rate
     )
     data = with_input_type(_read(data, task, as_missing(missing), reading), input_type)
-    taught = None if teacher is None else _taught(teacher, data)
-    tried: list[Trainer] = []
+    job = replace(
+        Task.of(data, chosen_options),
+        teacher=None if teacher is None else teacher_probabilities(as_model(teacher), data),
+        log=log,
+        progress=progress,
+        snapshots=report is not None and data.x[0].size <= 2,
+    )
+    for line in summary.opening(job):
+        log(line)
 
-    def announced(trainer: Trainer) -> Run:
-        opening = [train_summary.SECOND_TRY] if tried else [*data.notes, *train_summary.task(trainer)]
-        for line in (*opening, *train_summary.design(trainer)):
-            log(line)
-        tried.append(trainer)
-        return trainer.train(progress, snapshots=report is not None and trainer.data.x[0].size <= 2)
-
-    if sensor_trainer.suits(data, chosen):
-        trainer, run = sensor_trainer.train_on_windows(data, chosen, taught, announced)
-    else:
-        require(chosen.features is None, "--features needs windows of recordings, and no --shape")
-        trainer = Trainer(data, chosen, taught)
-        run = announced(trainer)
-    if len(tried) > 1:
-        log(f"Kept network {tried.index(trainer) + 1} of {len(tried)}")
-
-    results: list[Training] = []
-    page = None
+    chosen, result, page = choose(job), None, None
     try:
-        for result in _improving(trainer, run, bits, fine_tune, progress, log):
-            results.append(result)
-        if report is not None:
-            page = _report(trainer, results[0], Path(output or report).stem)
-        return _saved(results[-1], output, report, page)
+        chosen = calibrated(job, chosen)
+        result = _scored(job, chosen)
+        page = None if report is None else _report(job, result, Path(output or report).stem)
+        if job.options.validation is None and not chosen.history.interrupted:
+            result = _with_all_rows(job, chosen, result)
+        return _saved(_for_streams(job, result), output, report, page)
     except KeyboardInterrupt:  # The training is still worth keeping. Another one gives up.
-        run.history.interrupted = True
-        results = results or list(_improving(trainer, run, bits, fine_tune, progress, log))
-        return _saved(results[-1], output, report, page)
+        chosen.history.interrupted = True
+        return _saved(
+            _for_streams(job, result or _scored(job, calibrated(job, chosen))), output, report, page
+        )
 
 
-def _improving(
-    trainer: Trainer,
-    run: Run,
-    bits: int | None,
-    fine_tune: bool | None,
-    progress: bool,
-    log: Callable[[str], object],
-) -> Iterator[Training]:
-    """The model that is scored, then the one that has learnt the held-out rows too."""
-    data, split, history = trainer.data, trainer.split, run.history
-    assert data.y is not None
-    windows = isinstance(trainer, sensor_trainer.SensorTrainer) and data.recordings and data.labels
-    idle = idle_labels(data) if windows else []
-    trigger = trigger_level(data, idle) if windows else None
-
-    def learn(rows: np.ndarray) -> Run | None:
-        """Changes the network in place, unless there is nothing to learn."""
-        if history.interrupted or len(rows) == len(trainer.training_rows):
-            return None
-        last = trainer.train_on(run, rows, progress)
-        history.interrupted = last.history.interrupted
-        return last
-
-    trainer.fit_probabilities(run)
-    keeps_out = trainer.options.validation is not None
-    if keeps_out:
-        learn(np.union1d(split.training, np.setdiff1d(split.tuning, split.validation)))
-    model, fine_tuned = quantise_run(trainer, run, bits, fine_tune)
-    model = replace(model, trigger=trigger)
-    rows = _judged_rows(data, split.validation)
-    x, y = data.x[rows], data.y[rows]
-    scores = float_score(model, x, y), device_score(model, x, y)
-    result = Training(model, data, np.sort(split.validation), history, *scores, fine_tuned, run.snapshots)
-    yield result
-    for line in train_summary.after(trainer, run, model, *scores, fine_tuned):
-        log(line)
-
-    if not keeps_out and (last := learn(np.arange(len(data)))) and not history.interrupted:
-        final, fine_tuned = quantise_run(trainer, last, bits, fine_tune)
-        history.interrupted = last.history.interrupted
-        yield replace(result, model=replace(final, trigger=trigger), fine_tuned=fine_tuned)
-        epochs = counted(len(last.history.training), "more epoch")
-        log(f"Then ran {epochs} on all rows, those included, and quantised to {final.bits} bits")
-    for line in train_summary.streaming(model, bool(idle)) if windows else ():
-        log(line)
+def _scored(task: Task, chosen: Candidate) -> Training:
+    data, split, candidate = task.data, task.split, chosen
+    if task.options.validation is not None and not chosen.history.interrupted:  # There is no later refit.
+        candidate = refitted(
+            task, chosen, np.union1d(chosen.rows, np.setdiff1d(split.tuning, split.validation))
+        )
+    model, fine_tuned = quantised(task, candidate)
+    scores = float_score(model, *_scored_rows(task)), device_score(model, *_scored_rows(task))
+    for line in summary.after(task, chosen, model, *scores, fine_tuned):
+        task.log(line)
+    return Training(
+        model, data, np.sort(split.validation), chosen.history, *scores, fine_tuned, chosen.snapshots
+    )
 
 
-def _judged_rows(data: Dataset, validation: np.ndarray) -> np.ndarray:
-    return validation if len(validation) else sample_rows(len(data))
+def _scored_rows(task: Task) -> tuple[np.ndarray, np.ndarray]:
+    rows = task.split.validation
+    if not len(rows):
+        rows = np.sort(np.random.default_rng(0).permutation(len(task.data))[:_MOST_SCORED])
+    return task.data.x[rows], task.y[rows]
 
 
-def _report(trainer: Trainer, result: Training, name: str) -> bytes:
+def _with_all_rows(task: Task, chosen: Candidate, result: Training) -> Training:
+    last = refitted(task, chosen, np.arange(len(task.data)))
+    if last is chosen:
+        return result
+    model, fine_tuned = quantised(task, last)
+    epochs = counted(len(last.history.training), "more epoch")
+    task.log(f"Then ran {epochs} on all rows, those included, and quantised to {model.bits} bits")
+    return replace(result, model=model, fine_tuned=fine_tuned)
+
+
+def _for_streams(task: Task, result: Training) -> Training:
+    if not (task.has_features and task.data.recordings and task.data.labels):
+        return result
+    idle = idle_labels(task.data)
+    model = replace(result.model, trigger=trigger_level(task.data, idle))
+    for line in summary.streaming(model, bool(idle)):
+        task.log(line)
+    return replace(result, model=model)
+
+
+def _report(task: Task, result: Training, name: str) -> bytes:
     from midge.report import report_page
 
-    data, history = result.data, result.history
-    assert data.y is not None
-    rows = _judged_rows(data, result.validation_rows)
     return report_page(
         result.model,
-        data.x[rows],
-        data.y[rows],
+        *_scored_rows(task),
         name=name,
-        losses={"training": history.training, "validation": history.validation},
+        losses={"training": result.history.training, "validation": result.history.validation},
         snapshots=result.snapshots,
         held_out=bool(len(result.validation_rows)),
-        notes=list(train_summary.caveats(trainer, result.model, result.device_score)),
+        notes=list(summary.caveats(task, result.model, result.device_score)),
     )
 
 
@@ -232,23 +209,3 @@ def with_input_type(data: Dataset, input_type: str | None) -> Dataset:
     lost = data.x[x != data.x][:1].sum()
     require(not lost, f"--input-type {input_type} is {x.dtype}, which cannot hold the data's {lost:g}")
     return replace(data, x=x)
-
-
-def _taught(teacher: Model | File, data: Dataset) -> np.ndarray:
-    """A teacher's probability of each of the data's labels, one row an example."""
-    teacher = as_model(teacher)
-    require(data.labels, "--teacher needs classes, but the task is regression: see --task")
-    require(teacher.labels, "the teacher is not a classifier")
-    order = match_labels(np.array(data.labels)[:, None], teacher.labels)
-    require(order.min() >= 0, f"the teacher does not know the label {data.labels[order.argmin()]!r}")
-    x = data.x
-    if teacher.columns and data.columns:
-        missing = [name for name in teacher.columns if name not in data.columns]
-        require(not missing, f"the teacher needs columns that are not inputs here: {', '.join(missing)}")
-        x = x.reshape(len(x), -1, len(data.columns))[:, :, [data.columns.index(n) for n in teacher.columns]]
-    size = np.prod(teacher.graph.input_shape)
-    require(x[0].size == size, f"the teacher takes {size} values an input, but the data has {x[0].size}")
-    answers = float_outputs(teacher, x) if teacher.floats else teacher.run(x).outputs
-    if not teacher.probabilities:
-        answers = softmax(answers.T).T
-    return answers[:, order]

@@ -30,12 +30,12 @@ def is_no_better_than_a_constant(score: Score) -> bool:
     return len(shares) > 1 and score.accuracy <= (score.constant or 0) and sum(shares) < 1.2
 
 
-def doubts(model: Model, score: Score, worth: float) -> list[str]:
-    """Where too few rows support a figure. `worth` is how many independent rows they amount to."""
+def doubts(model: Model, score: Score, effective: float) -> list[str]:
+    """Where too few rows support a figure. `effective` is how many independent rows they amount to."""
     lines = []
-    if span := _wide_interval(score, max(worth, 1)):
-        alike = f", which resemble each other and count as about {max(worth, 1):.0f}" * (
-            2 * worth < score.rows
+    if span := _wide_interval(score, max(effective, 1)):
+        alike = f", which resemble each other and count as about {max(effective, 1):.0f}" * (
+            2 * effective < score.rows
         )
         lines.append(f"Too few rows for a firm score ({score.rows:,}{alike}): it could be {span}")
     rows = dict(zip(model.labels, (rows for _, rows in score.found), strict=True))

@@ -1,5 +1,6 @@
 """Fresh windows of the training recordings for every epoch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from midge.training.motion import has_events, motion_spans
 
 _PLAIN = 0.4  # of windows keep their own speed, or strength, so that labels may still differ in it
 _EVENT_SHIFT = 1 / 8  # of a window: a stream's usual hop leaves an event at most this far from the centre
+_SAMPLES_A_BATCH = 1 << 17  # few enough to stay in the cache
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,9 @@ class Variation:
 
     speed: float = 1  # up to this many times as fast or as slow
     gain: float = 1  # up to this many times as strong or as weak, about its mean
-    tilt: float = 0  # radians: the usual turn about each axis, where channels come in threes
+    tilt: float = 0  # radians: the usual turn about each axis of the `sensors`
     noise: float = 0  # the deviation of the strongest noise, as a share of the window's own
+    sensors: Sequence[list[int]] = ()  # the three channels of each
 
 
 class Augmenter:
@@ -38,15 +41,17 @@ class Augmenter:
         for take in np.intersect1d(data.groups[unseen], groups):
             lengths[take] = starts[groups == take].max() + self.window
         self.length = lengths[groups]
+        size = 1 + _SAMPLES_A_BATCH // data.x[0].size
+        self.batches = [slice(start, start + size) for start in range(0, len(rows), size)]
 
         half = self.window / 2
         centres = starts + half
         if has_events(data):
             # A trigger centres the motion, and `eval` centres the take.
             moving = starts + np.mean(motion_spans(data.x[rows]), 0)
-            reach = self.window * _EVENT_SHIFT
-            self.earliest = np.minimum(centres, moving) - reach
-            self.latest = np.maximum(centres, moving) + reach
+            shift = self.window * _EVENT_SHIFT
+            self.earliest = np.minimum(centres, moving) - shift
+            self.latest = np.maximum(centres, moving) + shift
         else:
             margin = np.minimum(half, self.length / 2)
             self.earliest = (centres - half).clip(margin, self.length - margin)
@@ -74,8 +79,10 @@ class Augmenter:
         if self.audio:  # Beyond a take's ends, sound is silent and a sensor holds its value.
             x *= ((places >= 0) & (places < length))[:, :, None]
         x *= factors(variation.gain)[:, :, None]
-        if variation.tilt and x.shape[2] % 3 == 0:
-            x = (x.reshape(count, -1, 3) @ rotations(count, variation.tilt, random)).reshape(x.shape)
+        if variation.sensors:
+            turns = rotations(count, variation.tilt, random)
+            for axes in variation.sensors:
+                x[:, :, axes] = x[:, :, axes] @ turns
         if variation.noise:
             # From a hundredth of the strongest, so that a quiet room is learnt as well as a noisy one.
             level = x.std(1, keepdims=True) * (factors(10, 0) * variation.noise / 10)[:, :, None]

@@ -8,7 +8,7 @@ from midge.nn.losses import CrossEntropy
 
 _SURE = 0.999  # what a network that was trained without smoothing gives a clear case
 _DOUBT = 0.5  # the prior's deviation, in the logarithm of the factor
-_REACH = 4  # of the search, to either side in that logarithm
+_SEARCHED = 4  # to either side in that logarithm
 _STEPS = 14
 
 
@@ -25,7 +25,7 @@ def best_factor(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray | N
 
     If they are all right, any larger factor would fit them better. Then, as with few, `prior` holds it.
     """
-    loss, low, high = CrossEntropy(), -float(_REACH), float(_REACH)
+    loss, low, high = CrossEntropy(), -float(_SEARCHED), float(_SEARCHED)
     for _ in range(_STEPS):
         middle = (low + high) / 2
         scaled = logits * float(prior * np.exp(middle))
@@ -34,9 +34,9 @@ def best_factor(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray | N
     return float(prior * np.exp((low + high) / 2))
 
 
-def logits_of(graph: Graph) -> Graph:
-    """A classifier without its final sigmoid or softmax."""
-    return up_to(graph, len(graph.nodes) - 1)
+def logits(classifier: Graph, x: np.ndarray) -> np.ndarray:
+    """What comes before its final sigmoid or softmax, one column an example."""
+    return up_to(classifier, len(classifier.nodes) - 1)(x).T
 
 
 def spread(logits: np.ndarray) -> float:
@@ -44,7 +44,7 @@ def spread(logits: np.ndarray) -> float:
     return float(abs(logits if len(logits) == 1 else logits - logits.mean(0)).mean())
 
 
-def sharpened(graph: Graph, factor: float) -> Graph:
+def with_logits_scaled(graph: Graph, factor: float) -> Graph:
     """A classifier with its logits times `factor`. That joins the last weights, so it costs a board nothing."""
     scale = np.full(graph.shapes[-1][2], factor, np.float32)
     return extended(up_to(graph, len(graph.nodes) - 1), Affine(scale, 0 * scale), graph.nodes[-1].op)

@@ -14,6 +14,7 @@ _SOUND_RATE = 4000  # Hz: one channel sampled this fast is taken for sound
 _FRAME_SECONDS = 0.032
 _MOST_FRAMES = 64
 _SPECTRUM_VALUES = 64  # in a frame, over all channels
+_LARGEST = 1e15
 
 
 def is_sound(data: Dataset) -> bool:
@@ -66,6 +67,12 @@ def front_end(data: Dataset, chosen: str | Sequence[Op]) -> Graph:
     assert data.window
     ops = FRONT_ENDS[chosen](data) if isinstance(chosen, str) else chosen
     return chain((1, data.window, data.x[0].size // data.window), *ops)
+
+
+def require_squarable(*values: np.ndarray) -> None:
+    """Features square their inputs, in float32."""
+    largest = max(max(-float(each.min()), float(each.max())) for each in values)
+    require(largest < _LARGEST, f"the data reaches {largest:.3g}: scale it to below {_LARGEST:g}")
 
 
 def _frame_size(most: float) -> int:

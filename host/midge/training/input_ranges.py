@@ -8,6 +8,7 @@ from midge.data import Dataset
 from midge.errors import listed, require
 from midge.graph import InputRange
 from midge.training.options import Options
+from midge.training.task import Task
 
 _ALL_INPUTS = "*"
 _WINDOW_ROOM = 0.25  # of the samples' range, at each end: the next gesture may be the strongest yet
@@ -15,8 +16,9 @@ _WINDOW_ROOM = 0.25  # of the samples' range, at each end: the next gesture may 
 _TABLE_GAIN, _WINDOW_GAIN = 4, 16
 
 
-def input_ranges(data: Dataset, options: Options, channels: int) -> list[InputRange]:
+def input_ranges(task: Task) -> list[InputRange]:
     """The scales to try, the likelier first: a linear one and, where tails are long, two compressed ones."""
+    data, options, channels = task.data, task.options, task.shape[2]
     dtype, seen = data.x.dtype, InputRange.holding(data.x, channels, data.missing)
     asked = _asked_inputs(data, options, channels)
     room = (_WINDOW_ROOM if data.window else 0) if data.labels else 1
@@ -32,14 +34,22 @@ def input_ranges(data: Dataset, options: Options, channels: int) -> list[InputRa
     return [strong, mild, linear] if data.labels else [linear, mild, strong]
 
 
-def output_range(data: Dataset, options: Options) -> np.ndarray | None:
+def probes(task: Task, accepted: InputRange) -> np.ndarray | None:
+    """Made-up inputs that the layers must have room for, where the range goes beyond the data."""
+    if task.options.ranges or not task.data.labels:
+        return accepted.probes(task.data.x)
+    level_at_each_end = np.tile([accepted.low, accepted.high], task.shape[1])
+    return level_at_each_end if task.has_features else None
+
+
+def output_range(task: Task) -> np.ndarray | None:
     """A regression's lowest and highest outputs: its targets' range, and as much again at each end."""
-    if data.labels or data.y is None:
+    if task.data.labels:
         return None
-    low, high = data.y.min(0).astype(np.float64), data.y.max(0).astype(np.float64)
+    low, high = task.y.min(0).astype(np.float64), task.y.max(0).astype(np.float64)
     ends = np.stack([2 * low - high, 2 * high - low])
-    for name, asked in (options.ranges or {}).items():
-        named = np.array(_target_names(data)) == name
+    for name, asked in (task.options.ranges or {}).items():
+        named = np.array(_target_names(task.data)) == name
         ends[:, named] = np.minimum(ends[0, named], asked[0]), np.maximum(ends[1, named], asked[1])
     return ends
 

@@ -9,10 +9,12 @@ from midge import graph
 from midge.data import Dataset
 from midge.data.targets import match_labels
 from midge.errors import listed, require
+from midge.model import Model
+from midge.model.score import float_outputs
 from midge.nn.activations import ReLU, Sigmoid, Softmax, Tanh, softmax
-from midge.nn.fitting import ClassTargets
+from midge.nn.fitting import ClassTargets, Examples
 from midge.nn.layer import Layer
-from midge.nn.losses import CrossEntropy, Distillation, KLDivergence, Loss, SquaredError
+from midge.nn.losses import CrossEntropy, Distillation, KLDivergence, Loss, SquaredError, probabilities
 from midge.training.calibration import unsmoothing
 from midge.training.options import Options
 from midge.training.scaling import moments
@@ -29,6 +31,17 @@ class Objective:
     weights: np.ndarray | None = None
     head: graph.Op | None = None  # follows the trained layers at inference
     unsmoothing: float = 1  # the factor on the logits that undoes label smoothing
+
+    def examples(self, x: np.ndarray, rows: np.ndarray) -> Examples:
+        return Examples(x, self.targets[rows], None if self.weights is None else self.weights[rows])
+
+    def losses(self, outputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Here and in `probabilities`, a network's outputs have one row an example."""
+        losses = self.loss.values(outputs.T, self.targets[rows].T)
+        return losses if self.weights is None else losses * self.weights[rows]
+
+    def probabilities(self, outputs: np.ndarray) -> np.ndarray:
+        return graph.every_class(probabilities(outputs.T).T if self.head else outputs)
 
 
 def output_count(data: Dataset) -> int:
@@ -60,8 +73,8 @@ def regression(data: Dataset, options: Options, last: Layer, outputs: int) -> Ob
     return Objective(SquaredError(), ((data.y - shift) / scale).astype(np.float32), head=head)
 
 
-def classification(data: Dataset, options: Options, outputs: int, taught: np.ndarray | None) -> Objective:
-    """For a network that gives logits. `taught` is a teacher's probabilities, one row an example."""
+def classification(data: Dataset, options: Options, outputs: int, teacher: np.ndarray | None) -> Objective:
+    """For a network that gives logits. `teacher` is a teacher's probabilities, one row an example."""
     assert data.y is not None
     classes = len(data.labels)
     suits = outputs in (classes, output_count(data))
@@ -69,18 +82,16 @@ def classification(data: Dataset, options: Options, outputs: int, taught: np.nda
     loss: Loss = CrossEntropy() if data.soft is None else KLDivergence()
     smoothing = options.label_smoothing
     if smoothing is None:
-        smoothing = SMOOTHING if classes > 2 and data.soft is None and taught is None else 0
+        smoothing = SMOOTHING if classes > 2 and data.soft is None and teacher is None else 0
     targets, factor = true_probabilities(data, outputs, smoothing), unsmoothing(smoothing, classes)
     weights = _example_weights(data, options.class_weights)
     if options.loss == "squared":
-        require(taught is None, "a teacher needs --loss cross-entropy")
+        require(teacher is None, "a teacher needs --loss cross-entropy")
         return Objective(SquaredError(), targets, weights, unsmoothing=factor)
-    if taught is not None:
-        softened = softmax(np.log(taught.T.clip(1e-30)) / options.temperature).T.astype(np.float32)
-        loss, targets = (
-            Distillation(options.temperature),
-            np.hstack([np.asarray(targets), softened[:, -outputs:]]),
-        )
+    if teacher is not None:
+        softened = softmax(np.log(teacher.T.clip(1e-30)) / options.temperature).T.astype(np.float32)
+        loss = Distillation(options.temperature)
+        targets = np.hstack([np.asarray(targets), softened[:, -outputs:]])
     return Objective(loss, targets, weights, probability_layer(outputs).op(), factor)
 
 
@@ -112,3 +123,22 @@ def _example_weights(data: Dataset, chosen: str | Mapping[str, float] | None) ->
             weights[index] = weight
     each = weights[data.y]
     return (each / each.mean()).astype(np.float32)
+
+
+def teacher_probabilities(teacher: Model, data: Dataset) -> np.ndarray:
+    """A teacher's probability of each of the data's labels, one row an example."""
+    require(data.labels, "--teacher needs classes, but the task is regression: see --task")
+    require(teacher.labels, "the teacher is not a classifier")
+    order = match_labels(np.array(data.labels)[:, None], teacher.labels)
+    require(order.min() >= 0, f"the teacher does not know the label {data.labels[order.argmin()]!r}")
+    x = data.x
+    if teacher.columns and data.columns:
+        missing = [name for name in teacher.columns if name not in data.columns]
+        require(not missing, f"the teacher needs columns that are not inputs here: {', '.join(missing)}")
+        x = x.reshape(len(x), -1, len(data.columns))[:, :, [data.columns.index(n) for n in teacher.columns]]
+    size = np.prod(teacher.graph.input_shape)
+    require(x[0].size == size, f"the teacher takes {size} values an input, but the data has {x[0].size}")
+    answers = float_outputs(teacher, x) if teacher.floats else teacher.run(x).outputs
+    if not teacher.probabilities:
+        answers = softmax(answers.T).T
+    return answers[:, order]

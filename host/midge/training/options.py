@@ -46,6 +46,8 @@ class Options:
     temperature: float = 2
     seed: int = 0
     ranges: Mapping[str, tuple[float, float]] | None = None  # by column: what the board must also accept
+    bits: int | None = None
+    fine_tune: bool | None = None
 
     def __post_init__(self) -> None:
         for name in ("hidden", "cnn", "shape"):
@@ -71,6 +73,11 @@ class Options:
             is_pair = np.shape(ends) == (2,) and all(isinstance(end, Real) for end in ends)
             rises = is_pair and -LARGEST_END < ends[0] < ends[1] < LARGEST_END
             require(rises, f"--range for {name!r} must be a low and a higher end, within ±{LARGEST_END:g}")
+        self._check("bits", self.bits in (None, 8, 16), "8 or 16")
+        require(
+            not (self.fine_tune and self.bits == 16),
+            "--fine-tune prepares a network for 8 bits: drop --bits 16",
+        )
         self._choice("activation", ACTIVATIONS)
         self._choice("optimiser", OPTIMISERS)
         self._choice("loss", ("cross-entropy", "squared"))

@@ -1,19 +1,18 @@
 """The networks that options can ask for, and the shape in which they see an input."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from math import isqrt, prod
 
 from midge.data import Dataset
 from midge.errors import require
 from midge.graph import Shape
+from midge.nn import Conv1D, Conv2D, Dense, Depthwise1D, Layer, Network, Sequential
 from midge.nn.activations import ACTIVATIONS
-from midge.nn.containers import Sequential
-from midge.nn.convolutions import Conv1D, Conv2D, Depthwise1D
-from midge.nn.dense import Dense
-from midge.nn.layer import Layer
 from midge.nn.pooling import GlobalAveragePool, MaxPool1D
 from midge.nn.regularisers import BatchNorm, Dropout
 from midge.nn.sliding import Sliding
+from midge.training.objective import output_count
 from midge.training.options import Options
 
 HIDDEN = (32,)
@@ -22,6 +21,10 @@ SERIES_CHANNELS = (16, 32)
 SAMPLE_CHANNELS, FRAME_CHANNELS = (16, 24, 32), (24, 32, 48)
 _FRAME_VALUES = 16  # From this many channels on, a step in time is a frame of features.
 _LONGEST_SERIES = 96  # steps after the first convolution
+_MOST_MACS = 250_000
+_MACS_A_SECOND = 1_500_000  # about 4% of an RP2040, which leaves room for the features
+_HOPS_A_WINDOW = 4
+_WIDTHS = (1, 0.75, 0.5, 0.375, 0.25)
 
 
 def wants_cnn(data: Dataset, options: Options) -> bool:
@@ -56,7 +59,7 @@ def input_shape(data: Dataset, options: Options) -> Shape:
     return (1, given[0], given[1]) if series else (given[0], given[1], 1)
 
 
-def make_layers(data: Dataset, options: Options, shape: Shape, outputs: int) -> list[Layer]:
+def make_layers(data: Dataset, options: Options, shape: Shape) -> list[Layer]:
     if options.network:
         return _unnested(options.network)
     layers: list[Layer] = []
@@ -68,19 +71,31 @@ def make_layers(data: Dataset, options: Options, shape: Shape, outputs: int) -> 
         else:
             layers = _image_layers(min(shape[:2]), channels or IMAGE_CHANNELS, options)
         hidden = options.hidden or ()
-    for size in hidden:
-        layers += [Dense(None, size), *_after_sum(options)]
-    return [*layers, Dense(None, outputs)]
+    return layers + _dense_layers(data, options, hidden)
 
 
-def sensor_layers(options: Options, shape: Shape, outputs: int, width: float) -> list[Layer]:
-    """A CNN that sees a good part of a window at once. Frames of features need fewer taps than samples do."""
+def sensor_layers(data: Dataset, options: Options, shape: Shape) -> list[Layer]:
+    """The widest CNN that a board can keep up with. Frames of features need fewer taps than samples do."""
+    assert data.window
+    most = min(_MOST_MACS, _MACS_A_SECOND * data.window / _HOPS_A_WINDOW / (data.rate or 1))
     taps, channels = (3, FRAME_CHANNELS) if shape[2] >= _FRAME_VALUES else (5, SAMPLE_CHANNELS)
-    widths = [max(4, round(width * count / 4) * 4) for count in channels]
-    layers = _series_layers(shape[1], widths, options, taps, stride=-(-shape[1] // _LONGEST_SERIES))
-    for size in options.hidden or ():
-        layers += [Dense(None, size), *_after_sum(options)]
-    return [*layers, Dense(None, outputs)]
+    for share in _WIDTHS:
+        widths = [max(4, round(share * count / 4) * 4) for count in channels]
+        layers = _series_layers(shape[1], widths, options, taps, stride=-(-shape[1] // _LONGEST_SERIES))
+        layers += _dense_layers(data, options, options.hidden or ())
+        if built(layers, shape).graph().macs <= most:
+            break
+    return layers
+
+
+def built(layers: list[Layer], shape: Shape, seed: int = 0) -> Network:
+    """A network of copies of the layers."""
+    return Network(Sequential(*deepcopy(layers)), shape, seed)
+
+
+def _dense_layers(data: Dataset, options: Options, hidden: Sequence[int]) -> list[Layer]:
+    layers = [layer for size in hidden for layer in (Dense(None, size), *_after_sum(options))]
+    return [*layers, Dense(None, output_count(data))]
 
 
 def _unnested(layer: Layer) -> list[Layer]:

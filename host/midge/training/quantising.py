@@ -1,5 +1,7 @@
 """From a trained network to a model, fine-tuning it where 8 bits would cost accuracy."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from midge.graph import Graph, every_class
@@ -7,28 +9,23 @@ from midge.integer import Encode
 from midge.model import Model, make_model
 from midge.quantiser.judging import finds_each_class, judged_rows, means_by_kind
 from midge.simulator.ops import levels
-from midge.training.input_ranges import output_range
+from midge.training.candidate import Candidate, continued
+from midge.training.comparison import Outcome
+from midge.training.input_ranges import output_range, probes
 from midge.training.scaling import moments
-from midge.training.trainer import Run, Trainer
+from midge.training.task import Task
 
 _TOLERATED_LOSS = 0.005  # of accuracy
 _JUDGED_ROWS = 5_000
+_CHECKPOINTS = 8
 
 
-def sample_rows(rows: int) -> np.ndarray:
-    """All rows, or enough of them to judge by."""
-    return np.sort(np.random.default_rng(0).permutation(rows)[:_JUDGED_ROWS])
+def quantised(task: Task, candidate: Candidate) -> tuple[Model, bool]:
+    """The model, and whether it was fine-tuned. Unless the options say, that is tried if needed."""
+    data, bits, fine_tune, floats = task.data, task.options.bits, task.options.fine_tune, candidate.graph()
+    further, outputs = probes(task, candidate.design.input_range), output_range(task)
 
-
-def quantise_run(trainer: Trainer, run: Run, bits: int | None, fine_tune: bool | None) -> tuple[Model, bool]:
-    """The model, and whether it was fine-tuned. With `fine_tune` None, that is tried if needed."""
-    data, floats = trainer.data, trainer.graph(run.network)
-    assert data.y is not None
-    rows = judged_rows(data.y, _JUDGED_ROWS)
-    x, y = data.x[rows], data.y[rows]
-    further, outputs = trainer.further_inputs(), output_range(data, trainer.options)
-
-    def quantised(graph: Graph, bits: int | None) -> Model:
+    def model_of(graph: Graph, bits: int | None) -> Model:
         return make_model(
             graph,
             data.x,
@@ -41,54 +38,50 @@ def quantise_run(trainer: Trainer, run: Run, bits: int | None, fine_tune: bool |
             **data.description,
         )
 
-    def error(outputs: np.ndarray) -> float:
-        """Each class counts alike, however few its rows."""
-        if data.labels:
-            return float(means_by_kind(every_class(outputs).argmax(1) != y, y).mean())
-        return float(np.mean(np.square((outputs - y) / moments(y)[1])))
-
-    def device_error(model: Model) -> float:
-        return error(model.run(x).outputs)
-
-    def fine_tuned(narrow: Model) -> Model:
-        """Training's rounding only resembles the quantiser's, so the device's arithmetic judges."""
-        graphs = trainer.fine_tune(run, lambda raw: _as_read(narrow, raw))
-        return min((quantised(graph, 8) for graph in graphs), key=device_error, default=narrow)
-
-    first_bits = 8 if fine_tune else bits
-    try:
-        model = quantised(floats, first_bits)
-    except KeyboardInterrupt:  # It was meant for the training, which had just ended. Another one gives up.
-        run.history.interrupted = True
-        model = quantised(floats, first_bits)
+    model = model_of(floats, 8 if fine_tune else bits)
     # With no `bits`, an 8-bit model is one in which the quantiser has found little loss.
     may_gain = data.labels and (bits == 8 or not bits and model.bits == 16)
-    if run.history.interrupted or not (may_gain if fine_tune is None else fine_tune):
+    if candidate.history.interrupted or not (may_gain if fine_tune is None else fine_tune):
         return model, False
-    try:
-        if fine_tune:
-            return fine_tuned(model), True
-        narrow = model if bits else quantised(floats, 8)
-        expected = every_class(floats(x))
 
-        def is_faithful(model: Model) -> bool:
-            found = model.run(x).outputs
-            is_close = error(found) <= error(expected) + _TOLERATED_LOSS
-            return is_close and finds_each_class(expected.argmax(1), found.argmax(1), y)
+    rows = judged_rows(task.y, _JUDGED_ROWS)
+    x, y = data.x[rows], task.y[rows]
+    expected = every_class(floats(x)) if data.labels else floats(x)
 
-        if not is_faithful(narrow):
-            tuned = fine_tuned(narrow)
-            # Unless 8 bits were asked for, they must now be about as good as the floats.
-            if device_error(tuned) < device_error(narrow) if bits else is_faithful(tuned):
-                return tuned, True
-    except KeyboardInterrupt:  # There is a model already.
-        run.history.interrupted = True
-    return model, False
+    def is_faithful(model: Model) -> bool:
+        found = model.run(x).outputs
+        is_close = not _outcome(expected, y).beats(_outcome(found, y), _TOLERATED_LOSS)
+        return is_close and finds_each_class(expected.argmax(1), found.argmax(1), y)
+
+    in_8_bits = model if bits or fine_tune else model_of(floats, 8)
+    if not fine_tune and is_faithful(in_8_bits):
+        return model, False
+    # Training's rounding only resembles the quantiser's, so the device's arithmetic judges.
+    rivals = [model_of(graph, 8) for graph in _fine_tuning(task, candidate, in_8_bits)]
+    best, *rivals = rivals if fine_tune else [in_8_bits, *rivals]
+    to_beat = _outcome(best.run(x).outputs, y)
+    for rival in rivals:
+        if (found := _outcome(rival.run(x).outputs, y)).beats(to_beat):
+            best, to_beat = rival, found
+    # Unless 8 bits were asked for, they must now be about as good as the floats.
+    return (best, best is not in_8_bits) if bits or fine_tune or is_faithful(best) else (model, False)
 
 
-def _as_read(model: Model, x: np.ndarray) -> np.ndarray:
-    """Raw inputs after the model's own rounding, compression and clipping."""
+def _outcome(outputs: np.ndarray, y: np.ndarray) -> Outcome:
+    """Each class or target counts alike, however few its rows or small its unit."""
+    if y.ndim > 1:
+        return Outcome(np.square((outputs - y) / moments(y)[1]).mean(1))
+    return Outcome(means_by_kind(outputs.argmax(1) != y, y))
+
+
+def _fine_tuning(task: Task, candidate: Candidate, model: Model) -> list[Graph]:
+    """Graphs from along the way as it trains on in 8 bits, on inputs as `model` rounds and clips them."""
     encode = model.graph.nodes[0].op
     assert isinstance(encode, Encode)
-    stored = levels(encode, x.reshape(-1, *model.graph.input_shape)).clip(encode.low, encode.high)
-    return (stored * 2.0**-encode.exponent).astype(np.float32)
+    raw = task.data.x[candidate.rows].reshape(-1, *model.graph.input_shape)
+    x = (levels(encode, raw).clip(encode.low, encode.high) * 2.0**-encode.exponent).astype(np.float32)
+    stride, plan = -(-len(candidate.history.training) // (2 * _CHECKPOINTS)), candidate.design.recipe.plan
+    plan = replace(plan, epochs=stride * _CHECKPOINTS, rate=plan.rate / 10, threads=1)
+    training, epochs = candidate.examples(task, candidate.rows, x), range(stride, plan.epochs + 1, stride)
+    tuned = continued(task, candidate, plan, training, rounded=True, snapshots=epochs)
+    return [graph for _, graph in tuned.snapshots]

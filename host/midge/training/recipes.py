@@ -9,12 +9,14 @@ from midge.nn.optimisers import OPTIMISERS, SGD, AdamW, Muon, Optimiser
 from midge.nn.parallel import threads_for
 from midge.nn.schedules import SCHEDULES
 from midge.nn.sliding import Sliding
-from midge.training.options import Options
+from midge.training.scaling import is_sparse
+from midge.training.task import Task
 
 _SMALL = 10_000  # weights: a step costs little, and Muon adds little to it
 _WIDE = 128  # Muon's cost grows with the cube of a matrix's shorter side.
-_NARROW = 8  # units: a hidden layer with fewer often starts where it cannot learn
+_BOTTLENECK = 8  # units: a hidden layer with fewer often starts where it cannot learn
 _FEW_INPUTS = 4  # With fewer, a network has little room to learn noise.
+_FEW_WINDOWS = 1000
 _MOST_DECAY = {AdamW: 1, Muon: 0.3, SGD: 1e-3}  # More would keep the weights from growing.
 
 
@@ -24,16 +26,24 @@ class Recipe:
     input_dropout: float
 
 
-def recipes(
-    network: Network, options: Options, rows: int, *, classifier: bool, validated: bool, sparse: bool
-) -> list[Recipe]:
+def recipes(task: Task, network: Network) -> list[Recipe]:
     """What to try, the most regularised first.
 
     Noisy measurements need regularising, and exact rules are blurred by it. A table may hold either, so it is
     trained both ways and the validation rows decide.
     """
+    data, options = task.data, task.options
+    classifier, validated = bool(data.labels), len(task.split.tuning) > 0
+    sparse = not data.recordings and is_sparse(data.x)
     inputs, small = prod(network.input_shape), network.matrix_size <= _SMALL
-    batch_size = min(rows, options.batch_size or (64 if rows <= 10_000 else 128 if rows <= 100_000 else 256))
+    # A classifier of rows leaves some of its steps to the refit. A regression's precision needs them all.
+    rows = len(data if classifier and not data.recordings else task.split.training)
+    usual_size = 64 if rows <= 10_000 else 128 if rows <= 100_000 else 256
+    if task.has_features and len(data) <= _FEW_WINDOWS:
+        usual_size = 32
+    batch_size = min(rows, options.batch_size or usual_size)
+    # No window comes twice, so late epochs do not overfit, and a few recordings would pick one by luck.
+    runs_to_the_end = task.augments and options.patience is None
     batches = -(-rows // batch_size)
 
     def recipe(
@@ -44,6 +54,7 @@ def recipes(
         epochs = options.epochs or usual
         optimiser = OPTIMISERS[options.optimiser] if options.optimiser else optimiser
         decay = min(shrinkage / (rate * max(epochs, usual) * batches), _MOST_DECAY[optimiser])
+        patience = max(5, isqrt(usual * epochs) // 6) if options.patience is None else options.patience
         plan = Plan(
             optimiser,
             epochs,
@@ -51,8 +62,9 @@ def recipes(
             options.rate or (0.03 if optimiser is SGD else rate),
             decay if options.weight_decay is None else options.weight_decay,
             options.schedule if callable(options.schedule) else SCHEDULES[options.schedule],
-            max(5, isqrt(usual * epochs) // 6) if options.patience is None else options.patience,
+            0 if runs_to_the_end else patience,
             threads_for(network, batch_size),
+            keeps_last=runs_to_the_end,
         )
         return Recipe(plan, input_dropout if options.input_dropout is None else options.input_dropout)
 
@@ -64,7 +76,7 @@ def recipes(
     if any(isinstance(layer, Sliding) for layer in network.weighted):
         cheap = max(min(matrix.value.shape) for matrix in network.matrices) <= _WIDE
         return [recipe(Muon if cheap else AdamW, 1000, rate, 4, pixel_dropout)]
-    tiny = len(network.matrices) == 1 or is_narrow(network) or (inputs < _FEW_INPUTS and not classifier)
+    tiny = len(network.matrices) == 1 or has_bottleneck(network) or (inputs < _FEW_INPUTS and not classifier)
     optimiser = Muon if small and not tiny else AdamW
     if classifier and validated and sparse:
         if small:
@@ -75,8 +87,9 @@ def recipes(
     )
     if options.weight_decay is not None or not validated or inputs < _FEW_INPUTS:
         return [exact]
-    return [recipe(AdamW, 1000, rate / 3, 10), exact]
+    regularised = recipe(AdamW, 1000, rate / 3, 10)
+    return [regularised] if runs_to_the_end else [regularised, exact]
 
 
-def is_narrow(network: Network) -> bool:
-    return any(prod(layer.output_shape) < _NARROW for layer in network.weighted[:-1])
+def has_bottleneck(network: Network) -> bool:
+    return any(prod(layer.output_shape) < _BOTTLENECK for layer in network.weighted[:-1])

@@ -20,10 +20,10 @@ def input_scaling(x: np.ndarray, channels: int) -> Affine:
     """Standardises each channel, except that sparse inputs keep their zeros, which a device skips."""
     values = x.reshape(-1, channels)
     if is_sparse(x):
-        top = values.max(0).astype(np.float64)
-        if _share_a_unit(top):
-            top[:] = top.max()
-        return _affine(1 / np.where(top > _TINY, top, 1), np.zeros(channels))
+        largest = values.max(0).astype(np.float64)
+        if _share_a_unit(largest):
+            largest[:] = largest.max()
+        return _affine(1 / np.where(largest > _TINY, largest, 1), np.zeros(channels))
     mean, spread = moments(values)
     if channels >= _MANY and x.itemsize == 1 and _share_a_unit(np.ptp(values.astype(np.int16), axis=0)):
         mean, spread = np.full(channels, mean.mean()), np.full(channels, np.sqrt(np.mean(spread**2)))

@@ -19,7 +19,7 @@ _FEWEST_WINDOWS = 5  # of a label, for it to spare one
 _FEWEST_FILES = 5  # of a label, for it to spare whole files
 _SORTED_STRETCHES = 10  # that validate a sorted table
 _TUNING, _SORTED_TUNING = 20, 100  # stretches: with few, one odd sitting would stop training early
-_LEAST_WORTH = 5  # in independent rows, of the tuning rows of a class
+_LEAST_EFFECTIVE = 5  # independent rows that a class's tuning rows count as
 _VALUES_JUDGED = 1 << 19
 
 
@@ -32,7 +32,7 @@ class Split:
     validation: np.ndarray  # They give the score.
     originals: np.ndarray  # for each row of the dataset, the one that it is a copy of, or else itself
     is_sorted: bool  # by a column, so the rows are not in time order
-    tuning_worth: float  # how many independent rows the tuning rows amount to
+    effective_tuning: float  # how many independent rows the tuning rows amount to
 
 
 def split(data: Dataset, share: float | None, random: np.random.Generator) -> Split:
@@ -41,9 +41,9 @@ def split(data: Dataset, share: float | None, random: np.random.Generator) -> Sp
     distinct = rows[sources[rows] == rows]
     is_sorted = _is_sorted(data, distinct)
     in_series = not (is_sorted or data.recordings)
-    row_worth = independent_share(_columns(data, distinct), _classes(data)[distinct]) if in_series else 1
+    independence = independent_share(_columns(data, distinct), _classes(data)[distinct]) if in_series else 1
     if share is None:
-        share = _usual_share(data, len(distinct), row_worth)
+        share = _usual_share(data, len(distinct), independence)
 
     def held_out(pool: np.ndarray, share: float, stretches: int) -> np.ndarray:
         chosen = _last_units(data, pool[sources[pool] == pool], share, stretches, random)
@@ -65,8 +65,11 @@ def split(data: Dataset, share: float | None, random: np.random.Generator) -> Sp
         rest = without(rest, tuning)
         # A row with many copies would outvote the others.
         tuning = tuning[np.sort(np.unique(sources[tuning], return_index=True)[1])]
-    worth = min(len(tuning), max(len(tuning) * row_worth, _LEAST_WORTH * max(len(data.labels), 1)))
-    return Split(np.sort(rest), tuning, validation, sources, is_sorted, worth)
+    # Windows of one recording stand or fall together.
+    is_recorded = data.recordings and len(tuning)
+    effective = len(np.unique(_recordings(data, tuning))) if is_recorded else len(tuning) * independence
+    effective = min(len(tuning), max(effective, _LEAST_EFFECTIVE * max(len(data.labels), 1)))
+    return Split(np.sort(rest), tuning, validation, sources, is_sorted, effective)
 
 
 def folds(data: Dataset, random: np.random.Generator) -> np.ndarray:
@@ -79,9 +82,7 @@ def folds(data: Dataset, random: np.random.Generator) -> np.ndarray:
     stretches = FOLDS * (_SORTED_STRETCHES if _is_sorted(data, distinct) else 1)
     found = np.empty(len(data), np.int64)
     for own in (distinct[places] for places in by_class(_classes(data)[distinct])):
-        units = (
-            0 * own if data.groups is None else np.unique(recordings_of(data, own), return_inverse=True)[1]
-        )
+        units = 0 * own if data.groups is None else np.unique(_recordings(data, own), return_inverse=True)[1]
         parts = units if units.max() + 1 >= FOLDS else np.arange(len(own)) * stretches // len(own)
         found[own] = (parts + own[0]) % FOLDS  # Labels of one row each must not all share a part.
     return found[sources]
@@ -99,7 +100,7 @@ def training_rows(data: Dataset, held_out: np.ndarray) -> np.ndarray:
     return np.flatnonzero(usable)
 
 
-def recordings_of(data: Dataset, rows: np.ndarray) -> np.ndarray:
+def _recordings(data: Dataset, rows: np.ndarray) -> np.ndarray:
     """A number for each row's file or, with few files, its take. One file is one person or one sitting."""
     assert data.groups is not None
     files = _files(data, rows)
@@ -120,13 +121,13 @@ def independent_share(values: np.ndarray, classes: np.ndarray | None = None) -> 
     return float((steps[sums > 0] / sums[sums > 0]).min(initial=1))
 
 
-def _usual_share(data: Dataset, rows: int, row_worth: float) -> float:
+def _usual_share(data: Dataset, rows: int, independence: float) -> float:
     if data.recordings:
         return SHARE
     if rows < FEWEST_ROWS:
         return 0
-    worth = len(np.unique(np.asarray(data.subjects))) if _has_subjects(data) else rows * row_worth
-    return float(np.clip(_WANTED_ROWS / max(worth, 1), SHARE, LARGEST_SHARE))
+    effective = len(np.unique(np.asarray(data.subjects))) if _has_subjects(data) else rows * independence
+    return float(np.clip(_WANTED_ROWS / max(effective, 1), SHARE, LARGEST_SHARE))
 
 
 def _last_units(
@@ -144,7 +145,7 @@ def _last_units(
             continue
         progress = (np.arange(len(own)) + 0.5) / len(own)
         turn = abs(progress * stretches % 1 - 0.5) if stretches else -progress
-        units = run_of[places] if data.groups is None else recordings_of(data, own)
+        units = run_of[places] if data.groups is None else _recordings(data, own)
         names, first, sizes = np.unique(units, return_index=True, return_counts=True)
         order = np.argsort(turn[first], kind="stable")
         most = max(min(2 * count, len(own) // 2), len(own) // 3, count)

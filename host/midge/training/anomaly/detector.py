@@ -10,10 +10,13 @@ from midge.errors import require
 from midge.graph import Affine, Graph, InputRange
 from midge.graph.input_range import saturated
 from midge.graph.rewrite import extended
+from midge.model import Model, make_model
 from midge.training.anomaly.disturbance import disturbed, exaggerated
+from midge.training.anomaly.features import Features, summary
 from midge.training.anomaly.mixture import Mixture, Tolerance, fit_mixture
-from midge.training.anomaly.summary import Features, summary
 from midge.training.axes import sensor_axes
+from midge.training.comparison import Outcome
+from midge.training.front_ends import require_squarable
 from midge.training.scaling import scaled
 from midge.training.splitting import FOLDS, folds, training_rows
 
@@ -26,7 +29,7 @@ _GAIN = 0.02  # in the mean score, for which a larger mixture is worth having
 _DISTURBED_ROWS = 200
 _FINEST = 2.0**-11  # of a feature's range: a few of the steps in which the device holds it
 _LONG_TAIL = 16  # An input is compressed if that reads its usual values this many times as finely.
-_LARGEST = 1e15  # Its square is still a float32.
+_JUDGED_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -40,17 +43,16 @@ class Detector:
     unseen_scores: np.ndarray  # of each row, by a mixture that was fitted without its recording
     fold: np.ndarray  # of each row
 
-    def threshold(self, false_alarms: float) -> float:
-        return rarely_passed(self.unseen_scores, false_alarms)
-
-    def expected_false_alarms(self, asked: float, margin: float) -> float:
-        """The share of later normal rows that will pass the threshold and a margin.
+    def expected_false_alarms(self, model: Model) -> float:
+        """The share of later normal rows that will pass its model's threshold.
 
         Rows of one recording are alike, so each fold is judged by a threshold that the others set.
         """
-        scores, passed = self.unseen_scores, 0
+        assert model.threshold is not None
+        scores, asked, passed = self.unseen_scores, model.false_alarms, 0
+        margin = model.threshold - _rarely_passed(scores, asked)
         for held_out in (self.fold == index for index in np.unique(self.fold)):
-            passed += int(np.sum(scores[held_out] > rarely_passed(scores[~held_out], asked) + margin))
+            passed += int(np.sum(scores[held_out] > _rarely_passed(scores[~held_out], asked) + margin))
         return max(passed / len(scores), 1 / (len(scores) + 1))
 
 
@@ -59,8 +61,7 @@ def train_detector(data: Dataset, features: Features, seed: int) -> Detector:
     require(
         len(data) >= _FEWEST_ROWS, f"--anomaly needs at least {_FEWEST_ROWS} rows or windows, not {len(data)}"
     )
-    largest = max(-float(data.x.min()), float(data.x.max()))
-    require(largest < _LARGEST, f"the data reaches {largest:.3g}: scale it to below {_LARGEST:g}")
+    require_squarable(data.x)
     random, is_windowed = np.random.default_rng(seed), (data.window or 1) > 1
     raw = data.x.reshape(len(data), data.window or 1, -1)
     axes = sensor_axes(data) if is_windowed and features != "raw" else []
@@ -76,8 +77,8 @@ def train_detector(data: Dataset, features: Features, seed: int) -> Detector:
     accepted = accepted.including(anomalies.min((0, 1)), anomalies.max((0, 1)), raw.dtype)
 
     values = front(series)
-    reach = np.ptp(front(accepted.compress(anomalies[::10])).astype(np.float64), axis=0)
-    changes = front(borne) - values[rows] + _FINEST * reach * random.normal(size=(len(rows), size))
+    span = np.ptp(front(accepted.compress(anomalies[::10])).astype(np.float64), axis=0)
+    changes = front(borne) - values[rows] + _FINEST * span * random.normal(size=(len(rows), size))
     scaling = _scaling(values, changes)
     x = scaled(values, scaling).astype(np.float64)
     tolerance = Tolerance(x[rows], changes * scaling.scale)
@@ -95,7 +96,7 @@ def train_detector(data: Dataset, features: Features, seed: int) -> Detector:
     most = min(_MOST_CLUSTERS, _MOST_WEIGHTS // (size * size if correlated else size))
     clusters, scores = 1, unseen_scores(1)
     for count in (count for count in (2, 3, 5, 8, 12, 16) if count <= min(most, len(x) / _FEWEST_ROWS)):
-        if (found := unseen_scores(count)).mean() < scores.mean() - _GAIN:
+        if Outcome(found := unseen_scores(count)).beats(Outcome(scores), _GAIN):
             clusters, scores = count, found
     # A poor start can leave a cluster between two normal states, and the threshold is not for that.
     starts = (fitted(np.arange(len(x)), clusters) for _ in range(_STARTS if clusters > 1 else 1))
@@ -110,6 +111,25 @@ def train_detector(data: Dataset, features: Features, seed: int) -> Detector:
         scores - mixture.offsets.min(),
         fold,
     )
+
+
+def detector_model(detector: Detector, data: Dataset, normal: list[str], false_alarms: float) -> Model:
+    """Its threshold has room for the device's rounding, lest that raise false alarms where rows score alike."""
+    model = make_model(
+        detector.graph,
+        detector.calibration,
+        input_type=data.input_type,
+        bits=16,
+        normal=tuple(normal),
+        false_alarms=false_alarms,
+        drift=detector.drift,
+        **data.description,
+    )
+    rows, scores = slice(None, None, 1 + len(data) // _JUDGED_ROWS), detector.unseen_scores
+    errors = (model.run(data.x[rows]).outputs - detector.graph(data.x[rows]))[:, 0]
+    exact, rounded = (_rarely_passed(scores[rows] + error, false_alarms) for error in (0, errors))
+    margin = max(rounded - exact, float(np.percentile(abs(errors), 90))) + 0.01
+    return replace(model, threshold=float(np.float32(_rarely_passed(scores, false_alarms) + margin)))
 
 
 def _input_range(data: Dataset, axes: list[list[int]]) -> InputRange:
@@ -148,7 +168,7 @@ def _scaling(values: np.ndarray, changes: np.ndarray) -> Affine:
     return Affine((1 / spread).astype(np.float32), (-mean / spread).astype(np.float32))
 
 
-def rarely_passed(scores: np.ndarray, share: float) -> float:
+def _rarely_passed(scores: np.ndarray, share: float) -> float:
     """The score that one more like these passes with at most this chance, or else the highest of them."""
     rank = min(int(np.ceil((len(scores) + 1) * (1 - share))), len(scores))
     return float(np.sort(scores)[rank - 1])

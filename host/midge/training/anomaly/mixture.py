@@ -8,7 +8,7 @@ from midge import graph
 from midge.graph import Op, Window
 
 FARTHEST = 16.0  # deviations along one axis: any further counts the same, so that 15 bits hold the square
-_NARROWEST = 0.05  # deviation of a cluster, in those of all the data: well above the device's rounding
+_LEAST_DEVIATION = 0.05  # deviation of a cluster, in those of all the data: well above the device's rounding
 _ITERATIONS = 15
 _SETTLED = 0.01  # change in any row's share of a cluster
 
@@ -114,7 +114,7 @@ def _maximised(x: np.ndarray, shares: np.ndarray, correlated: bool, slack: list[
     for mean, share, count, extra in zip(means, shares.T, counts, slack, strict=True):
         members = share > 1e-4
         centred = (x[members] - mean) * np.sqrt(share[members, None] / count)
-        variances = np.square(centred).sum(0) + _NARROWEST**2
+        variances = np.square(centred).sum(0) + _LEAST_DEVIATION**2
         if correlated:
             # Correlations are trusted as far as the cluster has rows to measure them by.
             covariance = centred.T @ centred * (count / (count + size))

@@ -4,68 +4,70 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from midge.data import Dataset
 from midge.errors import counted, listed
 from midge.graph import Depthwise, Graph
 from midge.graph.features import Centre, LogSpectrum, Statistics
 from midge.model import Model, verdict
 from midge.model.score import Score, target_names
-from midge.nn.convolutions import Conv2D
-from midge.nn.dense import Dense
+from midge.nn import Conv2D, Dense
 from midge.nn.layer import Weighted
-from midge.training.augmentation import Variation
-from midge.training.sensor_trainer import SensorTrainer
+from midge.training.anomaly.detector import Detector
+from midge.training.candidate import Candidate
+from midge.training.designs import Design
+from midge.training.presets import built
 from midge.training.splitting import independent_share
-from midge.training.trainer import Run, Trainer
+from midge.training.task import Task
 
+_ROWS_ALONE = "Features: each row as it is. If the rows are a sensor's samples, add --window"
 SECOND_TRY = "Some labels were confused. In case they differ in level, strength or pace, trying again"
 _NAMES_SHOWN = 12
 _LABELS_SHOWN = 50
 _FEW_SUBJECTS = 3
 
 
-def task(trainer: Trainer) -> Iterator[str]:
-    data = trainer.data
+def opening(task: Task) -> Iterator[str]:
+    data = task.data
+    yield from data.notes
     of = f" of {_listed(data.targets)}" if data.targets else ""
     if data.labels:
         yield f"Task: classification{of} into {len(data.labels)} labels ({_listed(data.labels)})"
     else:
         yield f"Task: regression{of}"
-    shape = trainer.front.input_shape if isinstance(trainer, SensorTrainer) else trainer.shape
-    inputs = "x".join(str(size) for size in shape if size > 1) or "1"
-    yield f"Data: {len(data):,} rows of {inputs} {data.x.dtype} ('{data.input_type}'), {_split(trainer)}"
+    inputs = "x".join(str(size) for size in task.shape if size > 1) or "1"
+    yield f"Data: {len(data):,} rows of {inputs} {data.x.dtype} ('{data.input_type}'), {_split(task)}"
 
 
-def design(trainer: Trainer) -> Iterator[str]:
-    if isinstance(trainer, SensorTrainer):
-        yield features_line(trainer.front)
-        if trainer.augmenter:
-            varied = [
-                name for name, value in vars(trainer.variation).items() if value != vars(Variation())[name]
-            ]
-            yield f"Varied in training: {', '.join(['timing', *varied])}"
-    network = trainer.network(0)
+def design(task: Task, design: Design) -> Iterator[str]:
+    if task.has_features:
+        yield _features(design.front)
+    if task.augments:
+        how = design.variation
+        varied = {"speed": how.speed != 1, "gain": how.gain != 1, "tilt": how.sensors, "noise": how.noise}
+        yield f"Varied in training: {', '.join(['timing', *filter(varied.get, varied)])}"
+    network = built(design.layers, design.front.shapes[-1])
     yield f"Network: {', '.join(map(_described, network.weighted))}; {network.matrix_size:,} weights"
 
 
 def after(
-    trainer: Trainer, run: Run, model: Model, floats: Score, device: Score, fine_tuned: bool
+    task: Task, chosen: Candidate, model: Model, floats: Score, device: Score, fine_tuned: bool
 ) -> Iterator[str]:
-    history, plan = run.history, run.plan
+    history, plan, accepted = chosen.history, chosen.design.recipe.plan, chosen.design.input_range
     done = len(history.training)
     ending = (
         "Interrupted after" if history.interrupted else "Stopped early after" if done < plan.epochs else "Ran"
     )
     settings = f"rate {plan.rate:.2g}, batch {plan.batch_size}, weight decay {plan.weight_decay:.2g}"
     yield f"{ending} {done:,} epochs of {plan.optimiser.__name__} ({settings}); kept epoch {history.kept:,}"
-    if len(compressed := np.flatnonzero(trainer.input_range.compressed)):
-        by_column = len(model.columns) == len(trainer.input_range.low)
+    if len(compressed := np.flatnonzero(accepted.compressed)):
+        by_column = len(model.columns) == len(accepted.low)
         names = (
             _listed([model.columns[index] for index in compressed]) if by_column else "inputs with long tails"
         )
         yield f"Reads {names} on a logarithmic scale; the board still takes raw units"
     if fine_tuned:
         yield "Fine-tuned with 8-bit rounding (quantisation-aware)"
-    held = trainer.split.validation
+    held = task.split.validation
     heading = f"On {device.rows:,} {'validation' if len(held) else 'training'} rows"
     table = [(heading, "float", f"quantised ({model.bits}-bit)", ""), *_results(model, floats, device)]
     width = max(len(row[0]) for row in table)
@@ -74,24 +76,24 @@ def after(
     if len(model.labels) > _LABELS_SHOWN:
         yield f"  These are the {_LABELS_SHOWN} labels that are found least"
     yield verdict.constant_line(model, device)
-    yield from caveats(trainer, model, device)
+    yield from caveats(task, model, device)
 
 
-def caveats(trainer: Trainer, model: Model, device: Score) -> Iterator[str]:
+def caveats(task: Task, model: Model, device: Score) -> Iterator[str]:
     """What to know before trusting the scores."""
-    data, split, held = trainer.data, trainer.split, trainer.split.validation
+    data, split, held = task.data, task.split, task.split.validation
     if verdict.is_no_better_than_a_constant(device):
         yield "Warning: the model is no better than always giving the same answer"
     if not len(held):
         yield verdict.NO_ESTIMATE
         return
-    worth = min(len(np.unique(split.originals[held])), len(held) * independent_share(device.errors))
-    yield from verdict.doubts(model, device, worth)
+    effective = min(len(np.unique(split.originals[held])), len(held) * independent_share(device.errors))
+    yield from verdict.doubts(model, device, effective)
     if data.subjects is not None and (subjects := len(np.unique(data.subjects[held]))) < _FEW_SUBJECTS:
         yield f"Too few groups for a firm score: it is that of {subjects}, and others may differ"
     if split.is_sorted:
         yield "The rows are sorted by a column, so the score holds for values within the data's range"
-    if trainer.options.class_weights is not None:
+    if task.options.class_weights is not None:
         yield "Probabilities are those of a world in which each label is as common as its weight makes it"
     elif missed := _rare_and_missed(model, device):
         yield f"Most rows of {listed(missed)} are missed: --class-weights balanced finds more, with more false alarms"
@@ -99,7 +101,7 @@ def caveats(trainer: Trainer, model: Model, device: Score) -> Iterator[str]:
 
 def streaming(model: Model, has_idle: bool) -> Iterator[str]:
     if model.trigger:
-        yield f"Trigger: stream(trigger=True) takes a swing of {model.trigger:g} for the start of an event"
+        yield f"Trigger: stream(trigger=True) starts an event at a swing of {model.trigger:g}, peak to peak"
     if not has_idle:
         yield (
             "Warning: there is no idle class, so rest and stray input will get one of these labels: "
@@ -107,7 +109,25 @@ def streaming(model: Model, has_idle: bool) -> Iterator[str]:
         )
 
 
-def features_line(front: Graph) -> str:
+def anomalies(data: Dataset, detector: Detector, model: Model) -> Iterator[str]:
+    noun, size = "window" if data.window else "row", detector.summary.shapes[-1][2]
+    rows, expected = counted(len(data), noun), detector.expected_false_alarms(model)
+    yield f"Task: anomaly detection, from {rows} of normal data"
+    yield _features(detector.summary) if data.window else _ROWS_ALONE
+    for sensor in detector.axes:
+        names = [data.columns[channel] if data.columns else f"channel {channel + 1}" for channel in sensor]
+        yield f"Axes of one sensor, which may be remounted a few degrees off: {listed(names)}"
+    yield f"Detector: {counted(detector.clusters, 'cluster')} of {counted(size, 'value')}"
+    usual = np.median(detector.unseen_scores)
+    yield f"Threshold: {model.threshold:.3g}. Held-out normal data scores about {usual:.2g}"
+    yield f"False alarms: expect about {100 * expected:.2g}% of new normal {noun}s"
+    if (len(data) + 1) * model.false_alarms < 1:
+        yield f"Warning: {rows} are too few for the false alarms that were asked for: record more"
+    elif expected > 2 * model.false_alarms:
+        yield "Warning: that is more than was asked for, since the recordings differ: record more of them"
+
+
+def _features(front: Graph) -> str:
     names = []
     for node, shape in zip(front.nodes, front.shapes[1:], strict=True):
         op = node.op
@@ -119,8 +139,8 @@ def features_line(front: Graph) -> str:
     return f"Features: {'; '.join(names) or 'the raw values'}"
 
 
-def _split(trainer: Trainer) -> str:
-    data, split = trainer.data, trainer.split
+def _split(task: Task) -> str:
+    data, split = task.data, task.split
     if not len(split.validation):
         return "all to train on"
     tuning = "" if data.recordings or not len(split.tuning) else f", {len(split.tuning):,} to tune"

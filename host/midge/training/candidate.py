@@ -1,0 +1,136 @@
+"""One design, trained."""
+
+from collections.abc import Collection
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from tqdm import tqdm
+
+from midge.graph import Affine, Graph
+from midge.graph.rewrite import spliced
+from midge.nn import Dropout, Examples, History, Network, Plan, fit
+from midge.nn.fitting import mean_loss
+from midge.nn.initialisation import initialise
+from midge.nn.rounding import rounding
+from midge.training.augmentation import Augmenter
+from midge.training.calibration import with_logits_scaled
+from midge.training.designs import Design
+from midge.training.presets import built
+from midge.training.recipes import has_bottleneck
+from midge.training.scaling import input_scaling, scaled
+from midge.training.task import Task
+
+_STARTS, _TRIAL_STEPS, _TRIAL_ROWS = 16, 100, 256
+_SNAPSHOTS = 40
+
+
+@dataclass(frozen=True)
+class Candidate:
+    design: Design
+    scaling: Affine  # between the features and the network
+    network: Network
+    rows: np.ndarray  # that it has learnt
+    history: History = field(default_factory=History)  # of its latest pass, as are the snapshots
+    snapshots: list[tuple[int, Graph]] = field(default_factory=list)  # by epoch
+    logit_scale: float = 1
+
+    def graph(self) -> Graph:
+        """From raw inputs to answers."""
+        graph = spliced(self.design.front, self.network.graph(self.scaling, self.design.objective.head))
+        graph = replace(graph, input_range=self.design.input_range)
+        return graph if self.logit_scale == 1 else with_logits_scaled(graph, self.logit_scale)
+
+    def inputs(self, x: np.ndarray) -> np.ndarray:
+        """What the network reads, given rows that have been through the input range."""
+        return scaled(self.design.features(x), self.scaling)
+
+    def examples(self, task: Task, rows: np.ndarray, x: np.ndarray | None = None) -> Examples:
+        """`x` stands in for the rows after the input range."""
+        x = self.design.input_range(task.data.x[rows]) if x is None else x
+        return self.design.objective.examples(self.inputs(x), rows)
+
+
+def trained(task: Task, design: Design) -> Candidate:
+    """A new network. After one epoch Ctrl-C only stops it, as its history then says."""
+    scaling = input_scaling(design.features(design.input_range(task.data.x)), design.front.shapes[-1][2])
+    if not design.front.nodes:  # Features read raw units, so their scaling says nothing of the channels.
+        scaled_alike = not np.ptp([scaling.scale, scaling.shift], axis=1).any()
+        shared = design.input_range.shared(task.shape, scaled_alike, task.data.x.dtype)
+        design = replace(design, input_range=shared)
+    candidate = Candidate(design, scaling, _network(task, design), task.split.training)
+    training = candidate.examples(task, candidate.rows)
+    tuning = candidate.examples(task, task.split.tuning) if len(task.split.tuning) else None
+    candidate, plan = replace(candidate, network=_started(task, candidate, training)), design.recipe.plan
+    epochs = np.geomspace(1, plan.epochs, _SNAPSHOTS).round().tolist() if task.snapshots else ()
+    candidate = _fitted(task, candidate, plan, training, tuning, epochs)
+    if not task.snapshots:
+        return candidate
+    earlier = [snapshot for snapshot in candidate.snapshots if snapshot[0] < candidate.history.kept]
+    return replace(candidate, snapshots=[*earlier, (candidate.history.kept, candidate.graph())])
+
+
+def continued(
+    task: Task,
+    candidate: Candidate,
+    plan: Plan,
+    training: Examples,
+    *,
+    rounded: bool = False,
+    snapshots: Collection[int] = (),
+) -> Candidate:
+    """A copy, trained on with the examples of its rows, in 8 bits if `rounded`. Ctrl-C abandons it."""
+    copy = replace(candidate, network=candidate.network.copy())
+    with rounding(copy.network) if rounded else nullcontext():
+        copy = _fitted(task, copy, plan, training, None, snapshots)
+    if copy.history.interrupted:
+        raise KeyboardInterrupt
+    return copy
+
+
+def _fitted(
+    task: Task,
+    candidate: Candidate,
+    plan: Plan,
+    training: Examples,
+    tuning: Examples | None,
+    snapshot_epochs: Collection[int],
+) -> Candidate:
+    design, snapshots = candidate.design, []
+    augmenter = Augmenter(task.data, candidate.rows, design.input_range) if task.augments else None
+
+    def after_epoch(history: History) -> None:
+        bar.set_postfix_str(f"loss {(history.validation or history.training)[-1]:.4g}", refresh=False)
+        bar.update()
+        if len(history.training) in snapshot_epochs:
+            snapshots.append((len(history.training), candidate.graph()))
+        if augmenter and len(history.training) < plan.epochs:
+            for rows in augmenter.batches:
+                drawn = augmenter.draw(rows, design.variation, task.random)
+                training.x[rows] = candidate.inputs(design.input_range.compress(drawn))
+
+    with tqdm(total=plan.epochs, unit="epoch", leave=False, disable=None if task.progress else True) as bar:
+        history = fit(
+            candidate.network, design.objective.loss, training, tuning, plan, task.random, after_epoch
+        )
+    return replace(candidate, history=history, snapshots=snapshots)
+
+
+def _network(task: Task, design: Design) -> Network:
+    dropout = [Dropout(design.recipe.input_dropout)] if design.recipe.input_dropout else []
+    return built([*dropout, *design.layers], design.front.shapes[-1], int(task.random.integers(2**63)))
+
+
+def _started(task: Task, candidate: Candidate, training: Examples) -> Network:
+    """Its network, ready to train. One with a bottleneck is the best of several short trials."""
+    design, random, loss = candidate.design, task.random, candidate.design.objective.loss
+    others = [_network(task, design) for _ in range(_STARTS - 1 if has_bottleneck(candidate.network) else 0)]
+    for network in (trials := [candidate.network, *others]):
+        initialise(network, training.x, random)
+    if not others:
+        return candidate.network
+    sample = training[random.permutation(len(training))[:_TRIAL_ROWS]]
+    plan = replace(design.recipe.plan, epochs=_TRIAL_STEPS, batch_size=len(sample), schedule=lambda _: 1)
+    if any(fit(trial, loss, sample, None, plan, random).interrupted for trial in trials):
+        raise KeyboardInterrupt
+    return min(trials, key=lambda trial: mean_loss(trial, loss, sample))
