@@ -10,7 +10,7 @@ from midge.model import Model, make_model
 from midge.quantiser.judging import finds_each_class, judged_rows, means_by_kind
 from midge.simulator.ops import levels
 from midge.training.candidate import Candidate, continued
-from midge.training.comparison import Outcome
+from midge.training.comparison import Outcome, is_rare
 from midge.training.input_ranges import output_range, probes
 from midge.training.scaling import moments
 from midge.training.task import Task
@@ -68,10 +68,10 @@ def quantised(task: Task, candidate: Candidate) -> tuple[Model, bool]:
 
 
 def _outcome(outputs: np.ndarray, y: np.ndarray) -> Outcome:
-    """Each class or target counts alike, however few its rows or small its unit."""
-    if y.ndim > 1:
+    if y.ndim > 1:  # Each target counts alike, whatever its unit.
         return Outcome(np.square((outputs - y) / moments(y)[1]).mean(1))
-    return Outcome(means_by_kind(outputs.argmax(1) != y, y))
+    errors, rare = (outputs.argmax(1) != y).astype(int), is_rare(y)
+    return Outcome(errors, len(y), errors, means_by_kind(1 - errors[rare], y[rare]).sum())
 
 
 def _fine_tuning(task: Task, candidate: Candidate, model: Model) -> list[Graph]:
