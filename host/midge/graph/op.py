@@ -24,6 +24,7 @@ class Op:
     moves = False  # It only copies the values of one input, each to places that are fixed.
     by_channel = False  # Output channel c reads only channel c // (outputs // inputs) of each input.
     reads_flat = False  # Its input's shape makes no difference.
+    needs_precision = False  # Its input must have more than 8 bits.
     reads_raw_units = False  # It needs no scaling, so a lack of one does not mean that channels are alike.
     takes_origin = False  # Its kernel subtracts its input's origin, so signed bytes are read where they lie.
 
@@ -69,11 +70,6 @@ class Op:
     def saturates(self) -> bool:
         """Whether it squashes any input into a fixed range, as a classifier's last layer does."""
         return False
-
-    @property
-    def clip_range(self) -> tuple[float, ...] | None:
-        """Its two limits, if it does nothing but clip."""
-        return None
 
     @property
     def as_affine(self) -> tuple[np.ndarray, np.ndarray] | None:

@@ -47,7 +47,7 @@ class Input(Op, stored_as="graph.Input"):
 
 @dataclass(frozen=True)
 class Outputs(Op, stored_as="graph.Outputs"):
-    """The last node of a graph with several outputs. It lays them flat, one after another."""
+    """Ends a graph with several outputs, and lays them flat, one after another."""
 
     names: tuple[str, ...]
 
@@ -114,10 +114,10 @@ class Graph:
 
     @property
     def outputs(self) -> dict[str, Shape]:
-        last = self.nodes[-1]
-        if not isinstance(last.op, Outputs):
-            return {"output": self.shapes[-1]}
-        return {name: self.shapes[value] for name, value in zip(last.op.names, last.inputs, strict=True)}
+        for node in self.nodes:
+            if isinstance(node.op, Outputs):
+                return {name: self.shapes[i] for name, i in zip(node.op.names, node.inputs, strict=True)}
+        return {"output": self.shapes[-1]}
 
     @cached_property
     def state(self) -> dict[int, int]:

@@ -51,7 +51,7 @@ class Framed(Op):
     size: int
     stride: int
 
-    reads_raw_units = True
+    needs_precision = reads_raw_units = True
 
     @property
     def window(self) -> Window:

@@ -3,8 +3,10 @@ from math import prod
 
 import numpy as np
 
-from midge.graph import Graph, Node, Op
+from midge.graph import Graph, Op
 from midge.ops.elementwise import Activation, Softmax
+from midge.quantiser.demand import demands
+from midge.quantiser.fold import fold_scaling
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,8 @@ class Imported:
     @property
     def quantised(self) -> bool:
         """Whether the file fixes the range of every value, so that no calibration is needed."""
-        graph = self.graph
-        fixed = [graph.input_grid is not None, *(node.grid is not None for node in graph.nodes)]
-        for value, node in reversed(list(enumerate(graph.nodes, 1))):
-            if fixed[value] and _passes_grid_back(graph, node):
-                for source in node.inputs:
-                    fixed[source] = True
+        graph = fold_scaling(self.graph)
+        fixed = [demand.grid is not None for demand in demands(graph, classifier=False)]
         for value, node in enumerate(graph.nodes, 1):
             fixed[value] |= not node.op.needs_calibration and all(fixed[source] for source in node.inputs)
         return all(fixed)
@@ -56,9 +54,3 @@ def last_layer(graph: Graph) -> tuple[Op, int]:
 
 def _is(op: Op, function: str) -> bool:
     return isinstance(op, Activation) and op.function == function
-
-
-def _passes_grid_back(graph: Graph, node: Node) -> bool:
-    if node.inputs[0] and (affine := node.op.as_affine):  # It may become part of the weights before it.
-        return bool(graph.nodes[node.inputs[0] - 1].op.scaled(*affine))
-    return bool(node.op.selects or node.op.clip_range)

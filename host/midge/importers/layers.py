@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from midge.errors import require
-from midge.graph import AveragePool, Concat, Conv, Dense, Depthwise, MaxPool, Softmax, Window
+from midge.graph import AveragePool, Concat, Conv, Dense, Depthwise, Op, Softmax, Window
 from midge.importers.arrange import channels_last, stored_as
 from midge.importers.builder import PADDING, Computed, Constant, Operand
 from midge.importers.moves import (
@@ -19,6 +19,7 @@ from midge.importers.moves import (
     space_to_batch,
     transpose,
 )
+from midge.ops.pool import Pool
 
 
 def same_padding(x: Computed, window: Window, extra_first: bool = False) -> Window:
@@ -92,9 +93,7 @@ def matrix_product(a: Operand, b: Operand) -> Computed:
     return expand(result, range(weights.array.ndim - result.array.ndim))
 
 
-def pool(
-    x: Computed, kind: type[MaxPool | AveragePool], window: Window, count_padding: bool = False
-) -> Computed:
+def pool(x: Computed, kind: type[Pool], window: Window, count_padding: bool = False) -> Computed:
     """Padding that came before the layer is made of zeros, which count. The window's own does not."""
     image, merged = _image(x, window)
     padded = merged != window
@@ -103,18 +102,27 @@ def pool(
     if padded:
         top, bottom, left, right = (a - b for a, b in zip(merged.padding, window.padding, strict=True))
         image = _uniform(image, Window(padding=(top, bottom, left, right)), 1, keep_grid=True)
-    result = x.builder.emit(kind(window), image.value)
+    result = on_image(expand(image, [0]), kind(window))
     require(window.counts(image.stored).all(), "a window lies wholly in the padding")
-    return expand(result, [0])
+    return result
 
 
-def reduce(x: Computed, kind: type[MaxPool | AveragePool], axes: Sequence[int], keep: bool) -> Computed:
+def reduce(x: Computed, kind: type[Pool], axes: Sequence[int], keep: bool) -> Computed:
     shape = x.array.shape
     gone = sorted({range(len(shape))[axis] for axis in axes})
     kept = [axis for axis in range(len(shape)) if axis not in gone]
     x = channels_last(reshape(transpose(x, gone + kept), (-1, prod(shape[axis] for axis in kept))))
     result = x.builder.emit(kind(Window(x.stored[:2])), x.value)
     return reshape(result, [1 if a in gone else n for a, n in enumerate(shape) if keep or a in kept])
+
+
+def on_image(x: Computed, op: Op, channel_axis: int = -1) -> Computed:
+    """Any operator that reads one image."""
+    require(x.array.ndim == 4 and len(x.array) == 1, f"it needs one image, not {list(x.array.shape)}")
+    x = move_axis(x, channel_axis, -1)
+    _, height, width, channels = x.array.shape
+    result = x.builder.emit(op, stored_as(x, (height, width, channels)).value)
+    return move_axis(expand(result, [0]), -1, channel_axis)
 
 
 def softmax(x: Computed, axis: int) -> Computed:

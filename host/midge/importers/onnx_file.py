@@ -34,10 +34,8 @@ def read_onnx(content: bytes, folder: Path) -> Imported:
     require(opset >= _OLDEST_OPSET, f"its opset is {opset}: export it with {_OLDEST_OPSET} or later")
     require(len(graph.node) <= MAX_OPERATIONS, f"it has over {MAX_OPERATIONS} operators")
     stored = {tensor.name: tensor for tensor in graph.initializer}
-    first, last = (
-        only("input", [x for x in graph.input if x.name not in stored]),
-        only("output", graph.output),
-    )
+    first = only("input", [x for x in graph.input if x.name not in stored])
+    last = only("output", graph.output)
     described = first.type.tensor_type
     kind = helper.tensor_dtype_to_np_dtype(described.elem_type)
     input_type = typecode(kind)

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from onnx.helper import tensor_dtype_to_np_dtype
 
+from midge import graph
 from midge.errors import require
-from midge.graph import AveragePool, MaxPool, Window
+from midge.graph import Window
 from midge.importers import elementwise, layers, moves, onnx_codes, program
 from midge.importers.builder import Builder, Computed, Constant, Operand
 from midge.importers.elementwise import activate, affine, clip
 from midge.importers.moves import constant, integers
+from midge.ops.pool import Pool
 
 Options = dict[str, Any]
 
@@ -73,19 +75,19 @@ def _convolve(
     return _windowed(options, x, size, lambda image, window: layers.convolve(image, planar, bias, window))
 
 
-def _pool(kind: type[MaxPool | AveragePool], _: Builder, options: Options, x: Computed) -> Computed:
+def _pool(kind: type[Pool], _: Builder, options: Options, x: Computed) -> Computed:
     def layer(image: Computed, window: Window) -> Computed:
         return layers.pool(image, kind, window, bool(options.get("count_include_pad")))
 
     return _windowed(options, x, options["kernel_shape"], layer)
 
 
-def _global(kind: type[MaxPool | AveragePool], _: Builder, options: Options, x: Computed) -> Computed:
+def _global(kind: type[Pool], _: Builder, options: Options, x: Computed) -> Computed:
     return layers.reduce(x, kind, range(2, x.array.ndim), keep=True)
 
 
 def _reduce(
-    kind: type[MaxPool | AveragePool], _: Builder, options: Options, x: Computed, axes: Operand | None = None
+    kind: type[Pool], _: Builder, options: Options, x: Computed, axes: Operand | None = None
 ) -> Computed:
     default = [] if options.get("noop_with_empty_axes") else range(x.array.ndim)
     return layers.reduce(x, kind, _setting(options, "axes", axes) or default, options.get("keepdims", 1))
@@ -206,11 +208,11 @@ _IN_REAL_UNITS: dict[str, Callable[..., Any]] = {
     "Conv": _convolve,
     "Gemm": _gemm,
     "MatMul": lambda _, options, a, b: layers.matrix_product(a, b),
-    "AveragePool": partial(_pool, AveragePool),
-    "GlobalAveragePool": partial(_global, AveragePool),
-    "GlobalMaxPool": partial(_global, MaxPool),
-    "ReduceMean": partial(_reduce, AveragePool),
-    "ReduceMax": partial(_reduce, MaxPool),
+    "AveragePool": partial(_pool, graph.AveragePool),
+    "GlobalAveragePool": partial(_global, graph.AveragePool),
+    "GlobalMaxPool": partial(_global, graph.MaxPool),
+    "ReduceMean": partial(_reduce, graph.AveragePool),
+    "ReduceMax": partial(_reduce, graph.MaxPool),
     "ReduceProd": _product,
     "BatchNormalization": _normalise,
     "Relu": lambda _, options, x: clip(x, 0),
@@ -245,7 +247,7 @@ OPERATORS = program.Operators(
     _MOVES
     | {name: onnx_codes.in_real_units(function) for name, function in _IN_REAL_UNITS.items()}
     | {
-        "MaxPool": onnx_codes.keeping_codes(partial(_pool, MaxPool)),
+        "MaxPool": onnx_codes.keeping_codes(partial(_pool, graph.MaxPool)),
         "ArgMax": lambda _, options, x: program.argmax(x, options.get("axis", 0)),
         "Cast": _cast,
         "QuantizeLinear": onnx_codes.quantise,

@@ -13,16 +13,10 @@ from midge.importers.builder import Builder, Constant
 from midge.importers.elementwise import affine, byte_grid, dequantise
 from midge.importers.imported import Imported
 from midge.importers.program import MAX_OPERATIONS, Operation, Program, only, printable, typecode
-from midge.importers.tflite_ops import OPERATORS, number_type
+from midge.importers.tflite_ops import OPERATORS, names_in, number_type
 
 _MAX_LIST = 256  # an operator's inputs, or a tensor's axes
-
-
-def _names(enumeration: type) -> dict[int, str]:
-    return {number: name for name, number in vars(enumeration).items() if isinstance(number, int)}
-
-
-_OPERATOR_NAMES, _OPTION_NAMES = _names(tflite.BuiltinOperator), _names(tflite.BuiltinOptions)
+_OPERATOR_NAMES, _OPTION_NAMES = names_in(tflite.BuiltinOperator), names_in(tflite.BuiltinOptions)
 
 
 def read_tflite(content: bytes) -> Imported:

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from tflite import ActivationFunctionType, Padding, TensorType
 
+from midge import graph
 from midge.errors import require
-from midge.graph import AveragePool, Grid, MaxPool, Window
+from midge.graph import Grid, Window
 from midge.importers import elementwise, layers, moves, program
 from midge.importers.builder import Builder, Computed, Constant, Operand
 from midge.importers.elementwise import activate, affine, clip
 from midge.importers.moves import integers
+from midge.ops.pool import Pool
 
-_TYPE_NAMES = {number: name.lower() for name, number in vars(TensorType).items() if isinstance(number, int)}
 _NUMBER_TYPES = {"float16", "float32", "float64", "int8", "uint8", "int16", "int32", "int64"}
 _FUSED: dict[int, Callable[[Any], Any]] = {
     ActivationFunctionType.NONE: lambda x: x,
@@ -25,9 +26,14 @@ _FUSED: dict[int, Callable[[Any], Any]] = {
 }
 
 
+def names_in(enumeration: type) -> dict[int, str]:
+    return {number: name for name, number in vars(enumeration).items() if isinstance(number, int)}
+
+
 def number_type(code: int) -> np.dtype:
-    require(_TYPE_NAMES[code] in _NUMBER_TYPES, f"{_TYPE_NAMES[code]} tensors are not supported")
-    return np.dtype(_TYPE_NAMES[code])
+    name = names_in(TensorType)[code].lower()
+    require(name in _NUMBER_TYPES, f"{name} tensors are not supported")
+    return np.dtype(name)
 
 
 def _fused(options: Any, x: Operand) -> Operand:
@@ -60,14 +66,12 @@ def _matrix_product(_: Builder, options: Any, a: Any, b: Any) -> Computed:
     return layers.matrix_product(a, moves.move_axis(b, -1, -2) if options.AdjY() else b)
 
 
-def _pool(kind: type[MaxPool | AveragePool], _: Builder, options: Any, x: Computed) -> Operand:
+def _pool(kind: type[Pool], _: Builder, options: Any, x: Computed) -> Operand:
     window = _window(options, x, (options.FilterHeight(), options.FilterWidth()))
     return _fused(options, layers.pool(x, kind, window))
 
 
-def _reduce(
-    kind: type[MaxPool | AveragePool], _: Builder, options: Any, x: Computed, axes: Operand
-) -> Computed:
+def _reduce(kind: type[Pool], _: Builder, options: Any, x: Computed, axes: Operand) -> Computed:
     return layers.reduce(x, kind, integers(axes), options is not None and options.KeepDims())
 
 
@@ -156,10 +160,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "DEPTHWISE_CONV_2D": partial(_convolve, [1, 2, 0, 3]),
     "FULLY_CONNECTED": _dense,
     "BATCH_MATMUL": _matrix_product,
-    "MAX_POOL_2D": partial(_pool, MaxPool),
-    "AVERAGE_POOL_2D": partial(_pool, AveragePool),
-    "MEAN": partial(_reduce, AveragePool),
-    "REDUCE_MAX": partial(_reduce, MaxPool),
+    "MAX_POOL_2D": partial(_pool, graph.MaxPool),
+    "AVERAGE_POOL_2D": partial(_pool, graph.AveragePool),
+    "MEAN": partial(_reduce, graph.AveragePool),
+    "REDUCE_MAX": partial(_reduce, graph.MaxPool),
     "REDUCE_PROD": _product,
     "RELU": lambda _, options, x: clip(x, 0),
     "RELU6": lambda _, options, x: clip(x, 0, 6),

@@ -6,8 +6,7 @@ from math import prod
 from midge import planner
 from midge.compiler.program import Registers, View
 from midge.graph import Window
-from midge.ops._filter import FloatFilter, IntegerFilter
-from midge.ops.conv import IntegerConv
+from midge.ops.conv import FloatFilter, IntegerConv, IntegerFilter
 from midge.planner.layer import Layer, even_share, frame
 from umidge.kernels import depthwise
 

@@ -126,6 +126,7 @@ class Activation(Op, stored_as="graph.Activation"):
 
     @property
     def clip_range(self) -> tuple[float, ...] | None:
+        """Its two limits, if it does nothing but clip."""
         return {"identity": (-inf, inf), "relu": (0.0, inf), "clip": self.parameters}.get(self.function)
 
     @property
@@ -147,9 +148,7 @@ class Lookup(Op, stored_as="integer.Lookup"):
 
 @quantiser.needs.register
 def _needs_activation(op: Activation, result: Demand) -> Demand:
-    if (
-        bounds := op.clip_range
-    ):  # This is how a ReLU vanishes: the layer before it clips, and leaves it nothing to do.
+    if bounds := op.clip_range:  # So a ReLU vanishes: the layer before clips, and leaves it nothing to do.
         low, high = (min(max(end, bounds[0]), bounds[1]) for end in (result.low, result.high))
         return replace(result, low=low, high=high)
     return Demand(flat_beyond=_FLAT_BEYOND.get(op.function, (inf, inf)), precise=result.precise)
@@ -162,12 +161,8 @@ def _quantise_activation(op: Activation, builder: Builder, result: Value, x: Ope
         if (low >= bounds[0] - slack).all() and (high <= bounds[1] + slack).all():
             return x.tensor
     tensor = uniform(builder, x)
-    if (
-        op.function == "sigmoid"
-        and result.qmax == INT16_MAX
-        and result.demand.precise
-        and not result.demand.grid
-    ):
+    is_probability = op.function == "sigmoid" and result.demand.precise
+    if is_probability and result.qmax == INT16_MAX and not result.demand.grid:
         stored = Tensor.on(Grid(1 / ONE, 0, INT16_MAX), result.shape[2])
     else:
         reached = op.forward(np.linspace(*tensor.bounds, 257))
@@ -207,7 +202,7 @@ def _plan_lookup(op: Lookup, layer: Layer) -> View:
 class Softmax(Op, stored_as="graph.Softmax"):
     """Over the channels."""
 
-    needs_calibration, saturates = False, True
+    needs_calibration, needs_precision, saturates = False, True, True
 
     def forward(self, *inputs: np.ndarray) -> np.ndarray:
         powers = np.exp(inputs[0] - inputs[0].max(3, keepdims=True))
@@ -223,11 +218,6 @@ class IntegerSoftmax(Op, stored_as="integer.Softmax"):
     """
 
     curve: Curve
-
-
-@quantiser.needs.register
-def _needs_softmax(op: Softmax, result: Demand) -> Demand:
-    return Demand(precise=True)
 
 
 @quantiser.lower.register

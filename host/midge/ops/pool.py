@@ -36,9 +36,7 @@ class MaxPool(Pool, stored_as="graph.MaxPool"):
         x = inputs[0]
         patches = self.window.patches(x, -np.inf if x.dtype.kind == "f" else 0)
         # Over a few taps, NumPy's own reduction is several times slower.
-        return reduce(
-            np.maximum, (patches[:, :, :, row, column] for row, column in np.ndindex(self.window.size))
-        )
+        return reduce(np.maximum, (patches[:, :, :, *tap] for tap in np.ndindex(self.window.size)))
 
 
 @quantiser.lower.register

@@ -16,7 +16,7 @@ from midge.graph import Op, Shape
 from midge.graph.window import Framed, by_frame
 from midge.integer import Rescale, proof
 from midge.planner.layer import Layer, framing
-from midge.quantiser import Builder, Demand, Operand, Tensor, Value
+from midge.quantiser import Builder, Operand, Tensor, Value
 from midge.quantiser.regrid import made_uniform, within_int16
 from midge.quantiser.sums import rescale_by
 from midge.quantiser.tensor import covering
@@ -138,7 +138,7 @@ def _frame_statistics(op: IntegerStatistics, layer: Layer) -> series.Framing:
 class Centre(Op, stored_as="graph.Centre"):
     """Each channel less its mean over the whole series: for an accelerometer, less gravity."""
 
-    reads_raw_units = True
+    needs_precision = reads_raw_units = True
 
     def shape(self, *inputs: Shape) -> Shape:
         height, length, _ = inputs[0]
@@ -155,11 +155,6 @@ class IntegerCentre(Centre, stored_as="integer.Centre"):
     """Each sample's rescaled distance from its channel's mean. `rescale` has one entry a channel."""
 
     rescale: Rescale
-
-
-@quantiser.needs.register
-def _needs(op: Framed | Centre, result: Demand) -> Demand:
-    return Demand(precise=True)
 
 
 @quantiser.lower.register

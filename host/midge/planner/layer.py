@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import singledispatch
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,10 +13,12 @@ from midge.errors import MidgeError
 from midge.graph import Op, Shape, Window
 from midge.integer import Rescale
 from midge.planner.memory import Memory
-from midge.targets.target import Target
 from umidge.kernels.frame import Frame
 from umidge.kernels.rescale import Scale
 from umidge.kernels.series import Framing
+
+if TYPE_CHECKING:  # Every operator imports the planner, but running one on the host needs no compiler.
+    from midge.targets.target import Target
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Layer:
     shape: Shape  # the result's
     qmax: int
     memory: Memory
-    target: Target
+    target: "Target"
     status: View
     calls: list[Call] = field(default_factory=list)
 

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from midge.graph import Graph
 from midge.planner.layer import Layer, Placed, lower
 from midge.planner.memory import Memory
 from midge.simulator.run import flagging
-from midge.targets.target import Target
 from umidge.kernels import flags
+
+if TYPE_CHECKING:
+    from midge.targets.target import Target
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Schedule:
     costs: list[Cost]
 
 
-def plan(graph: Graph, target: Target, first: Sequence[Callable[[Any, Layer], View]] = ()) -> Schedule:
+def plan(graph: Graph, target: "Target", first: Sequence[Callable[[Any, Layer], View]] = ()) -> Schedule:
     """The kernel calls that run an integer graph, and their arrays. `first` replaces `lower` for as many nodes."""
     integer.prove(graph)
     (encode, _), memory = integer.ends(graph), Memory()

@@ -3,8 +3,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from midge.errors import require
-from midge.graph import Graph, Node, Op, Shape
-from midge.graph.rewrite import without_unused
+from midge.graph import Node, Op, Shape
 from midge.quantiser.calibration import Seen
 from midge.quantiser.demand import Demand
 from midge.quantiser.tensor import INT16_MAX, UINT8_MAX, Tensor, covering
@@ -123,6 +122,3 @@ class Builder:
         self.shapes.append(op.shape(*[self.shapes[x.index - 1] for x in inputs] or [self.input_shape]))
         self.nodes.append(Node(op, tuple(tensor.index for tensor in inputs) or (0,), result.grid))
         return replace(result, index=len(self.nodes))
-
-    def finish(self, decode: Op, output: Tensor) -> Graph:
-        return without_unused(Graph(self.input_shape, (*self.nodes, Node(decode, (output.index,)))))

@@ -6,7 +6,8 @@ from math import prod
 import numpy as np
 
 from midge.errors import require
-from midge.graph import Graph
+from midge.graph import Graph, Node
+from midge.graph.rewrite import without_unused
 from midge.integer import LIMIT, ONE, Decode
 from midge.quantiser.builder import Builder, Operand
 from midge.quantiser.regrid import regrid
@@ -23,7 +24,7 @@ def finish(builder: Builder, output: Operand, classifier: bool) -> Graph:
         value = replace(output.value, demand=replace(output.value.demand, grid=None))
         tensor = regrid(builder, tensor, value.layout(tensor.finest, tensor.bounds))
         decode = _decode(tensor, size, classifier)
-    return builder.finish(decode, tensor)
+    return without_unused(Graph(builder.input_shape, (*builder.nodes, Node(decode, (tensor.index,)))))
 
 
 def _decode(tensor: Tensor, size: int, classifier: bool) -> Decode:

@@ -50,7 +50,7 @@ def demands(graph: Graph, classifier: bool) -> list[Demand]:
 @singledispatch
 def needs(op: Op, result: Demand) -> Demand:
     """What an operator asks of its inputs, given what is asked of its result. The default suits any."""
-    return replace(result, decoded=False) if op.selects else Demand()
+    return replace(result, decoded=False) if op.selects else Demand(precise=op.needs_precision)
 
 
 @needs.register

@@ -5,40 +5,54 @@ from math import prod
 
 import numpy as np
 
-from midge.graph import Graph, Grid, InputRange
+from midge.errors import MidgeError
+from midge.graph import Graph, InputRange
 from midge.integer import Encode
 from midge.quantiser.builder import Value
-from midge.quantiser.tensor import UINT8_MAX, Tensor
+from midge.quantiser.demand import Demand
+from midge.quantiser.tensor import INT16_MAX, UINT8_MAX, Tensor
 from midge.simulator.ops import levels, rounded, step
 
 _BYTE_ORIGINS = {"B": 0, "b": -128}
 
 
-def takes_stored_bytes(graph: Graph, input_type: str) -> bool:
-    """Whether raw inputs are an imported file's own integers, which its input grid turns into real values."""
-    return graph.input_grid is not None and input_type in _BYTE_ORIGINS
+def stored_bytes(graph: Graph, input_type: str) -> tuple[int, float] | None:
+    """Their zero and their scale, where raw inputs are an imported file's own integers."""
+    grid, origin = graph.input_grid, _BYTE_ORIGINS.get(input_type)
+    return (grid.zero + origin, grid.scale) if grid and origin is not None else None
 
 
 def real_inputs(graph: Graph, x: np.ndarray, input_type: str) -> np.ndarray:
     """Raw inputs as the float graph takes them."""
-    if graph.input_grid is None or not takes_stored_bytes(graph, input_type):
-        return x
-    return (x.astype(np.float32) - _BYTE_ORIGINS[input_type] - graph.input_grid.zero) * graph.input_grid.scale
+    stored = stored_bytes(graph, input_type)
+    return (x.astype(np.float32) - stored[0]) * stored[1] if stored else x
 
 
 def stored_units(graph: Graph, input_type: str) -> str | None:
     """What `real_inputs` does, as a formula for the user, if it does anything."""
-    if graph.input_grid is None or not takes_stored_bytes(graph, input_type):
-        return None
-    return (
-        f"real = (input{-_BYTE_ORIGINS[input_type] - graph.input_grid.zero:+}) * {graph.input_grid.scale:.7g}"
-    )
+    stored = stored_bytes(graph, input_type)
+    return f"real = (input{-stored[0]:+}) * {stored[1]:.7g}" if stored else None
 
 
-def encode_stored_bytes(grid: Grid, channels: int, input_type: str) -> tuple[Encode, Tensor]:
-    origin = np.full(channels, _BYTE_ORIGINS[input_type])
-    encode = Encode(input_type, np.zeros_like(origin), origin, origin + UINT8_MAX, origin)
-    return encode, Tensor.on(grid, channels)
+def encode_input(
+    graph: Graph, value: Value, sample: np.ndarray | None, input_type: str
+) -> tuple[Encode, Tensor]:
+    """`sample` is a few calibration inputs."""
+    grid, channels = value.demand.grid, value.shape[2]
+    if grid and stored_bytes(graph, input_type):
+        origin = np.full(channels, _BYTE_ORIGINS[input_type])
+        return Encode(input_type, 0 * origin, origin, origin + UINT8_MAX, origin), Tensor.on(grid, channels)
+    if grid:  # The file's step is no power of two: read finely, and round to it afterwards.
+        accepted = InputRange(*Tensor.on(grid, channels).bounds)
+        return _encode_range(graph, replace(value, demand=Demand()), accepted, INT16_MAX, input_type)
+    if sample is None or graph.input_range is None:
+        raise MidgeError("the model has float values: supply calibration data")
+    sample = sample.reshape(-1, *value.shape)
+    qmax = _input_qmax(value, sample, graph.input_range)
+    encode, tensor = _encode_range(graph, value, graph.input_range, qmax, input_type)
+    # The background level of the inputs, if they have one, is the value that sums skip.
+    counts = np.bincount(step(encode, sample[:: len(sample) // 64 + 1]).ravel())
+    return encode, replace(tensor, zero=int(counts.argmax())) if counts.max() > counts.sum() / 4 else tensor
 
 
 def shared_range(graph: Graph, accepted: InputRange, dtype: np.dtype) -> InputRange:
@@ -53,7 +67,7 @@ def shared_range(graph: Graph, accepted: InputRange, dtype: np.dtype) -> InputRa
     return InputRange(*ends)
 
 
-def input_qmax(value: Value, sample: np.ndarray, accepted: InputRange) -> int:
+def _input_qmax(value: Value, sample: np.ndarray, accepted: InputRange) -> int:
     """The largest stored input. A byte suits pixels and counts, but loses a sensor's faint signals."""
     counts = (accepted.high - accepted.low).max() <= UINT8_MAX and not (sample % 1).any()
     if value.qmax > UINT8_MAX or (counts or value.shape[0] > 1) and not accepted.compressed.any():
@@ -61,7 +75,7 @@ def input_qmax(value: Value, sample: np.ndarray, accepted: InputRange) -> int:
     return value.measurement_qmax
 
 
-def encode_range(
+def _encode_range(
     graph: Graph, value: Value, accepted: InputRange, qmax: int, input_type: str
 ) -> tuple[Encode, Tensor]:
     """The finest encoding of a range. Before a padded layer, all channels store its zero as one number."""
@@ -100,12 +114,6 @@ def _unclipped(accepted: InputRange, exponent: np.ndarray, input_type: str) -> E
         return encode
     knee = np.maximum(_level(accepted.knee, exponent), accepted.compressed)
     return replace(encode, centre=_level(accepted.centre, exponent), knee=knee)
-
-
-def with_common_zero(encode: Encode, tensor: Tensor, x: np.ndarray) -> Tensor:
-    """Name the background level of the inputs, if they have one, as the value that sums skip."""
-    counts = np.bincount(step(encode, x[:: len(x) // 64 + 1]).ravel())
-    return replace(tensor, zero=int(counts.argmax())) if counts.max() > counts.sum() / 4 else tensor
 
 
 def _level(x: np.ndarray, exponent: np.ndarray) -> np.ndarray:
