@@ -11,13 +11,12 @@ import pytest
 
 import midge
 from rig import bare
-from support.answers import simulated
+from support.answers import MACHINE_CODE, simulated
 from support.onnx_models import write_onnx
 from support.references import Lite, onnx_outputs
 from support.tflite_models import Writer
 
 ROOT = Path(__file__).parents[2]
-ARCHITECTURES = "armv6m", "xtensawin", "rv32imc"
 BLOCKS = re.findall(r"```python\n(.*?)```", (ROOT / "docs/adding-a-layer.md").read_text("utf-8"), re.DOTALL)
 
 CHECK = f"""
@@ -32,7 +31,7 @@ for kind in ("onnx", "tflite"):
     found[kind + "_device"] = make_model(imported, x, input_type="B").run(x).outputs
 np.savez("found", x=x, **found)
 model.save("model.npz")
-for architecture in {ARCHITECTURES}:
+for architecture in {MACHINE_CODE}:
     assert bare.answers(model, architecture) == simulated(model), architecture
 """
 
@@ -103,6 +102,6 @@ def test_the_released_example_answers_as_the_floats_do(released, tmp_path):
     assert abs(found.outputs - floats).max() < abs(floats).max() / 100
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", MACHINE_CODE)
 def test_the_released_example_as_machine_code(released, architecture):
     assert bare.answers(released["model"], architecture) == simulated(released["model"])

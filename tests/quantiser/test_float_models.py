@@ -24,7 +24,7 @@ def regression(graph, x, **options):
 
 
 def kinds(graph):
-    return [type(node.op).__name__ for node in graph.nodes]
+    return [node.op.stored_as.partition(".")[2] for node in graph.nodes]
 
 
 def worst_error(integers, graph, x):
