@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from midge import graph, nn
 from midge.errors import MidgeError
+from midge.graph.rewrite import fold_scaling
 from midge.nn.layer import examples_last
-from midge.quantiser.fold import fold_scaling
 
 IMAGE, SERIES, VECTOR = (7, 6, 3), (1, 13, 2), (1, 1, 5)
 

@@ -61,6 +61,16 @@ def merged(graph: Graph, merge: Callable[[Node, Node], Node | None]) -> Graph:
     return without_unused(replace(graph, nodes=tuple(nodes)))
 
 
+def fold_scaling(graph: Graph) -> Graph:
+    """Take each scaling into the weights of the layer before it, where nothing else reads that layer."""
+
+    def folded(first: Node, second: Node) -> Node | None:
+        both = first.op.scaled(*affine) if (affine := second.op.as_affine) and not first.grid else None
+        return Node(both, first.inputs, second.grid) if both else None
+
+    return merged(graph, folded)
+
+
 def without_unused(graph: Graph) -> Graph:
     """The graph less the nodes that its output does not depend on, in this call or through its state. Inputs stay."""
     used, wanted = {0}, [len(graph.nodes), *graph.ports]

@@ -4,9 +4,9 @@ from math import prod
 import numpy as np
 
 from midge.graph import Graph, Op
+from midge.graph.rewrite import fold_scaling
 from midge.ops.elementwise import Activation, Softmax
 from midge.quantiser.demand import demands
-from midge.quantiser.fold import fold_scaling
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,15 @@ from pathlib import Path
 
 import numpy as np
 
-from midge.errors import MidgeError, require
+from midge.errors import MidgeError, opening, require
 from midge.importers.imported import Imported
 from midge.importers.program import MAX_FILE_BYTES
 
 
 def read_model(path: str | os.PathLike[str]) -> Imported:
     """The float graph of a .tflite or .onnx file."""
-    path = Path(path)
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise MidgeError(f"cannot read {path}: {error.strerror}") from error
+    with opening(path) as path, path.open("rb") as file:
+        content = file.read(MAX_FILE_BYTES + 1)
     try:
         with np.errstate(all="ignore"):  # Numbers that are not finite are refused once the graph is made.
             return _parse(path, content)

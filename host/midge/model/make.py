@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 
 from midge.graph import Graph
+from midge.graph.input_range import saturated
 from midge.integer import ends
 from midge.model.centroids import with_centroids
 from midge.model.model import Model
@@ -57,6 +58,4 @@ def _samples(graph: Graph, x: np.ndarray | None) -> np.ndarray:
     noise = random.integers(encode.low, encode.high + 1, shape) * 2.0**-encode.exponent
     if x is not None:
         noise[random.random(shape) >= np.count_nonzero(x) / np.size(x)] = 0
-    if encode.input_type != "f":
-        noise = noise.clip(np.iinfo(encode.input_type).min, np.iinfo(encode.input_type).max)
-    return noise.reshape(_SAMPLES, -1).astype(encode.input_type)
+    return saturated(noise.reshape(_SAMPLES, -1), np.dtype(encode.input_type))

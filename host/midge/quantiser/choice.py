@@ -10,12 +10,12 @@ from midge.data.dataset import INPUT_TYPES
 from midge.data.missing import Missing
 from midge.errors import require
 from midge.graph import Graph, InputRange, every_class
+from midge.graph.rewrite import fold_scaling
 from midge.integer import prove
 from midge.quantiser.calibration import Calibration, calibrate
 from midge.quantiser.convert import convert
 from midge.quantiser.demand import demands
 from midge.quantiser.encode import real_inputs, shared_range
-from midge.quantiser.fold import fold_scaling
 from midge.quantiser.judging import classes_kept, judged_rows, values_kept
 from midge.quantiser.widths import Layers, every_layer, layers_of_16_bits
 from midge.simulator import simulate
