@@ -47,7 +47,7 @@ def make_model(
         fields["samples"] = _samples(integers, x)
     model = Model(integers, labels=tuple(labels), **{"floats": graph, **fields})
     model.check()
-    return with_centroids(model, x, y)
+    return model if "centroids" in fields else with_centroids(model, x, y)
 
 
 def _samples(graph: Graph, x: np.ndarray | None) -> np.ndarray:
