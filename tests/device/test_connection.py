@@ -29,10 +29,13 @@ def test_programs_run_raise_stream_and_restart(connection):
     assert connection.evaluate("word, 6 * 7") == ("é", 42)
     with pytest.raises(BoardError, match="ZeroDivisionError"):
         connection.run("1 // 0")
+    with pytest.raises(ConnectionLost):
+        connection.run("import time\nwhile 1: print(7); time.sleep(0.01)", 0.5)
+    connection.reconnect()
     heard = bytearray()
     with pytest.raises(ConnectionLost):
-        connection.run("import time\nwhile 1: print(7); time.sleep(0.01)", 0.5, heard.extend)
-    assert heard.split()[:2] == [b"7", b"7"]
+        connection.listen("import time\nprint(7, 7); time.sleep(5)", heard.extend, 0.5)
+    assert heard.split() == [b"7", b"7"]
     connection.reconnect()
     assert connection.evaluate("'word' in globals()") is False
 

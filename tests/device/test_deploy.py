@@ -9,7 +9,7 @@ import pytest
 
 import midge
 from midge import exporter
-from midge.device import connect, staging
+from midge.device import connect
 from midge.device.interpreter import survey
 from midge.exporter import build_module
 from rig import rp2040, unix
@@ -117,7 +117,9 @@ def test_a_watchdog_that_main_started_does_not_cut_the_deploy_short(xor_file):
 def test_a_model_that_fails_as_bytecode_too_replaces_nothing(refusal, unix_home, xor_file, monkeypatch):
     midge.deploy(xor_file, "unix")
     before = (unix_home / "xor.mpy").read_bytes()
-    monkeypatch.setattr(staging, "build_module", lambda _, *rest: build_module(tasks.sine().model, *rest))
+    monkeypatch.setattr(
+        "midge.exporter.trainable.build_module", lambda _, *rest: build_module(tasks.sine().model, *rest)
+    )
     assert "failed its self-test" in refusal("deploy", xor_file, "--port", "unix")
     assert {file.name: file.read_bytes() for file in unix_home.iterdir()} == {"xor.mpy": before}
 

@@ -65,7 +65,7 @@ def test_bad_native_code_gives_way_to_bytecode(pico, monkeypatch, tmp_path, body
             return module
         return replace(module, mpy=native_load(body, tmp_path)) if body else and_gate()
 
-    monkeypatch.setattr(staging, "build_module", build)
+    monkeypatch.setattr("midge.exporter.trainable.build_module", build)
     monkeypatch.setattr("midge.device.selftest.LONGEST_WATCH", 500)  # a spinning core is slow to emulate
     notes = []
     done = deploy_xor(pico, notes.append)
@@ -78,7 +78,7 @@ def test_bad_native_code_gives_way_to_bytecode(pico, monkeypatch, tmp_path, body
 def test_an_esp32_that_is_short_of_executable_ram_is_advised_to_freeze(pico, monkeypatch, tmp_path):
     starved = replace(and_gate(), mpy=native_load("raise MemoryError", tmp_path))
     survey = staging.survey
-    monkeypatch.setattr(staging, "build_module", lambda *_: starved)
+    monkeypatch.setattr("midge.exporter.trainable.build_module", lambda *_: starved)
     monkeypatch.setattr(staging, "survey", lambda board: replace(survey(board), platform="esp32"))
     with pytest.raises(midge.MidgeError, match="freeze them with `midge firmware`.*--bytecode"):
         deploy_xor(pico)
@@ -144,7 +144,7 @@ def test_a_cable_that_stays_out_is_named(pico, impatient):
 
 def test_a_power_cut_at_any_flash_write_leaves_the_old_model_or_the_new(pico, impatient, monkeypatch):
     module = build_module(tasks.xor().model, "armv6m", "gate")
-    monkeypatch.setattr(staging, "build_module", lambda *_: module)
+    monkeypatch.setattr("midge.exporter.trainable.build_module", lambda *_: module)
     before = pico.snapshot()
     deploy_xor(pico)
     writes, answers = pico.flash_writes, []

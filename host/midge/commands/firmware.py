@@ -9,7 +9,7 @@ from midge.commands.given import GivenModel, as_model, import_name
 from midge.device.flashing.build import build, find_tree
 from midge.device.flashing.image import BUILT_IMAGE, frozen_note, read_image
 from midge.device.main_file import read_main
-from midge.errors import Log, MidgeError, quiet
+from midge.errors import Log, MidgeError, quiet, require
 from midge.exporter import build_module
 from midge.files import File, require_writable, write_whole
 from midge.model import Model
@@ -60,15 +60,13 @@ def firmware(
 
 
 def _by_name(sources: Sequence[GivenModel], name: str | None) -> dict[str, Model]:
-    if not sources:
-        raise MidgeError("name at least one model to freeze")
+    require(sources, "name at least one model to freeze")
     if name and len(sources) > 1:
         raise MidgeError("--name suits one model only: rename the files instead")
     models = {}
     for source in sources:
         model = as_model(source)
         module_name = import_name(source, name)
-        if module_name in models:
-            raise MidgeError(f"two models would both be imported as {module_name}: rename one")
+        require(module_name not in models, f"two models would both be imported as {module_name}: rename one")
         models[module_name] = model
     return models

@@ -10,19 +10,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from midge.commands.given import as_model
 from midge.commands.import_summary import comparison, description
-from midge.commands.import_weights import import_weights
 from midge.commands.outputs import check_outputs
 from midge.data import CLASSIFICATION, REGRESSION, Dataset, read_inputs, read_training
 from midge.data.dataset import INPUT_TYPES
 from midge.data.missing import GivenMissing, as_missing
-from midge.data.tables.choosing import Names, split_names
+from midge.data.reading import Names, split_names
 from midge.data.targets import match_labels
 from midge.errors import Log, MidgeError, listed, quiet, require
 from midge.files import File
 from midge.importers import Imported, read_model
 from midge.importers.ending import Classifier, as_classifier
-from midge.learning.saved import is_saved_weights
+from midge.learning.learned import learned_model, tuned_model
+from midge.learning.saved import is_saved_weights, read_saved
 from midge.model import Model, make_model
 from midge.quantiser.encode import real_inputs
 
@@ -57,18 +58,23 @@ def import_model(
     labels, columns = tuple(split_names(labels)), tuple(split_names(columns))
     if is_saved_weights(path):
         require(not (target or window), "saved weights take neither --target nor --window")
-        model = import_weights(
-            path,
-            base=base,
-            calibrate=calibrate,
-            labels=labels,
-            columns=columns,
-            encoding=encoding,
-            task=task,
-            input_type=input_type,
-            bits=bits,
-            log=log,
-        )
+        saved = read_saved(path)
+        sizes = "-".join(map(str, [saved.inputs, *(len(layer.bias) for layer in saved.layers)]))
+        if saved.body:
+            if base is None:
+                raise MidgeError(f"{path} is a fine-tuned last layer: give its model with --base MODEL.npz")
+            others = calibrate is not None or labels or columns or task or input_type or bits
+            require(not others, "a fine-tuned model keeps the settings of its base: give only --base")
+            model = tuned_model(saved, as_model(base))
+            log(f"Replaced the last layer with the {sizes} layer that the device learned")
+        else:
+            require(base is None, f"{path} is a whole network: leave out --base")
+            if isinstance(calibrate, str | os.PathLike):
+                calibrate = read_inputs(calibrate, columns=columns, encoding=encoding).x
+            model = replace(
+                learned_model(saved, calibrate, labels, task, input_type or "f", bits), columns=columns
+            )
+            log(f"Read a {sizes} network that the device learned")
         if output is not None:
             model.save(output)
         return model

@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 
 from midge.errors import require
-from midge.files import MODEL, REPORT, require_writable
-from midge.files import File as File
+from midge.files import MODEL, REPORT, File, require_writable
 
 _KINDS = {"model": MODEL, "report": REPORT}
 

@@ -4,9 +4,9 @@ from math import inf
 from pathlib import Path
 
 from midge.device import ConnectionLost, connect
-from midge.errors import Log, MidgeError, counted, quiet
+from midge.errors import Log, MidgeError, counted, quiet, require
 from midge.files import File
-from midge.recording import sampler as samplers
+from midge.recording.sampler import FASTEST, SLOWEST, SOUND_RATE, is_rate, load, read_source
 from midge.recording.session import Session, Settings, Show
 from midge.recording.store import Shelf
 from midge.recording.takes import Keeper, SavedTake
@@ -35,15 +35,27 @@ def record(
     With a `trigger`, in raw units or "auto", each take is centred on a motion. `note` is told of each
     file, and `show` of the prompt and the level, many times a second. Takes are saved as they end.
     """
-    _check(takes, seconds, countdown, trigger, rate, format, buffered)
+    longest = MAX_SECONDS if trigger is None else MAX_MOTION_SECONDS
+    is_swing = isinstance(trigger, int | float) and 0 < trigger < inf
+    require(isinstance(takes, int) and takes >= 1, "--takes must be a whole number, 1 or more")
+    require(seconds is None or 0 < seconds <= longest, f"--seconds must be above 0, and at most {longest:,}")
+    require(0 <= (countdown or 0) <= MAX_SECONDS, f"--countdown must be 0 to {MAX_SECONDS:,} seconds")
+    require(
+        is_swing or trigger in (None, "auto"),
+        "--trigger must be auto, or a swing above 0 in the sensor's units",
+    )
+    require(rate is None or is_rate(rate), f"--rate must be {SLOWEST} to {FASTEST:,} samples a second")
+    require(format in (None, "csv", "wav"), "--format must be csv or wav")
+    if buffered and trigger is not None:
+        raise MidgeError("a --buffered take is sent only once it ends, so it cannot start on --trigger")
     path = Path(sampler)
     keeper = Keeper(Shelf(Path(output), str(label)), format, note)
-    source = samplers.read_source(path)
+    source = read_source(path)
     with connect(port) as board:
         board.stop_watchdog()
-        loaded = samplers.load(board, str(path), source, rate)
+        loaded = load(board, str(path), source, rate)
         if seconds is None:
-            seconds = 1 if loaded.rate >= samplers.SOUND_RATE else 2
+            seconds = 1 if loaded.rate >= SOUND_RATE else 2
         if countdown is None:
             countdown = 3 if loaded.live else 0
         settings = Settings(takes, round(seconds * loaded.rate), countdown, trigger, buffered)
@@ -59,29 +71,3 @@ def record(
         cause = "" if trigger is None else ": lower --trigger, and start from rest"
         raise MidgeError(f"{path} ran out of samples before a whole take{cause}")
     return keeper.saved
-
-
-def _check(
-    takes: int,
-    seconds: float | None,
-    countdown: float | None,
-    trigger: float | str | None,
-    rate: float | None,
-    format: str | None,
-    buffered: bool,
-) -> None:
-    longest = MAX_SECONDS if trigger is None else MAX_MOTION_SECONDS
-    if not isinstance(takes, int) or takes < 1:
-        raise MidgeError("--takes must be a whole number, 1 or more")
-    if seconds is not None and not 0 < seconds <= longest:
-        raise MidgeError(f"--seconds must be above 0, and at most {longest:,}")
-    if countdown is not None and not 0 <= countdown <= MAX_SECONDS:
-        raise MidgeError(f"--countdown must be 0 to {MAX_SECONDS:,} seconds")
-    if trigger not in (None, "auto") and not (isinstance(trigger, int | float) and 0 < trigger < inf):
-        raise MidgeError("--trigger must be auto, or a swing above 0 in the sensor's units")
-    if rate is not None and not samplers.is_rate(rate):
-        raise MidgeError(f"--rate must be {samplers.SLOWEST} to {samplers.FASTEST:,} samples a second")
-    if format not in (None, "csv", "wav"):
-        raise MidgeError("--format must be csv or wav")
-    if buffered and trigger is not None:
-        raise MidgeError("a --buffered take is sent only once it ends, so it cannot start on --trigger")

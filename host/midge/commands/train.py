@@ -15,7 +15,7 @@ from midge.data import Dataset, read_training
 from midge.data.arrays import given_training
 from midge.data.dataset import INPUT_TYPES
 from midge.data.missing import GivenMissing, Missing, as_missing
-from midge.data.tables.choosing import Names
+from midge.data.reading import Names
 from midge.errors import Log, counted, quiet, require
 from midge.files import REPORT, File, write_whole
 from midge.graph import Graph

@@ -12,7 +12,7 @@ from midge.commands.train import with_input_type
 from midge.data import Dataset
 from midge.data.missing import GivenMissing, as_missing
 from midge.data.normal import read_labelled
-from midge.data.tables.choosing import Names, split_names
+from midge.data.reading import Names, split_names
 from midge.errors import Log, quiet, require
 from midge.files import File
 from midge.model import Model

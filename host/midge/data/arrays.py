@@ -9,8 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from midge.data import limits
-from midge.data.dataset import Dataset, as_inputs, as_targets, in_model_terms, with_readings, with_targets
+from midge.data.dataset import (
+    Dataset,
+    as_inputs,
+    as_targets,
+    in_model_terms,
+    with_any_labels,
+    with_readings,
+    with_targets,
+)
 from midge.data.missing import GivenMissing, Missing, as_missing
+from midge.data.reading import Reading
 from midge.data.targets import CLASSIFICATION, REGRESSION
 from midge.errors import MidgeError, counted, listed, one_line, require
 
@@ -23,10 +32,12 @@ def read_npy(path: Path) -> np.ndarray:
         return np.lib.format.read_array(file, allow_pickle=False)
 
 
-def training_arrays(path: Path, task: str | None, missing: GivenMissing = None) -> Dataset:
+def training_arrays(path: Path, reading: Reading) -> Dataset:
+    is_named = reading.columns or reading.targets not in (None, "y")
+    require(not is_named, f"{path} has no named columns: leave out --columns and --target")
     x, y = _read(path, need_targets=True)
     with _naming(path):
-        data = Dataset.from_arrays(x, y, task, missing)
+        data = Dataset.from_arrays(x, y, reading.task, reading.missing)
     shape = "x".join(map(str, data.x.shape[1:]))
     used = f"used {counted(len(data), 'row')} of {shape} {data.x.dtype.name} inputs"
     return replace(data, notes=(used, *data.notes))
@@ -56,19 +67,16 @@ def given_answers(data: Dataset | Pair, labels: Sequence[str], missing: Missing)
     return data if data.y is None or data.labels else with_readings(replace(data, missing=missing))
 
 
-def matched_arrays(
-    path: Path, labels: Sequence[str], need_targets: bool, size: int | None, missing: GivenMissing = None
-) -> Dataset:
-    x, y = _read(path, need_targets)
-    if size and x.size == size and x.shape[:1] != (1,):  # one input, saved without an axis for the rows
+def matched_arrays(path: Path, reading: Reading) -> Dataset:
+    x, y = _read(path, reading.need_targets)
+    if x.size == reading.size and x.shape[:1] != (1,):  # one input, saved without an axis for the rows
         x = x[None]
     with _naming(path):
-        return matched_pair(x, y, labels, missing)
+        data = matched_pair(x, y, reading.labels, reading.missing)
+    return replace(data, columns=reading.input_names, targets=reading.target_names)
 
 
-def matched_pair(
-    x: ArrayLike, y: ArrayLike | None, labels: Sequence[str], missing: GivenMissing = None
-) -> Dataset:
+def matched_pair(x: ArrayLike, y: ArrayLike | None, labels: Sequence[str], missing: GivenMissing) -> Dataset:
     """Inputs, and any targets in the terms of a model with these `labels`."""
     data = replace(Dataset.from_arrays(x, missing=missing), labels=tuple(labels))
     if y is None:
@@ -79,7 +87,7 @@ def matched_pair(
     return in_model_terms(data, lambda row, problem: MidgeError(f"y[{row}], {values[row, 0]}, {problem}"))
 
 
-def labelled_arrays(path: Path) -> tuple[Dataset, np.ndarray | None]:
+def labelled_arrays(path: Path, reading: Reading) -> Dataset:
     """The inputs, and a label for each if the file has any."""
     x, y = _read(path, need_targets=None)
     with _naming(path):
@@ -87,7 +95,7 @@ def labelled_arrays(path: Path) -> tuple[Dataset, np.ndarray | None]:
         labels = None if y is None else as_targets(y, len(data))
     if labels is not None and labels.shape[1] > 1:
         raise MidgeError(f"y in {path} has {labels.shape[1]} columns, not one label a row")
-    return data, labels
+    return with_any_labels(data, labels)
 
 
 def _read(path: Path, need_targets: bool | None) -> tuple[np.ndarray, np.ndarray | None]:

@@ -10,7 +10,15 @@ from numpy.typing import ArrayLike
 from midge.data.categories import Category
 from midge.data.missing import GivenMissing, Missing, as_missing, is_missing, refuse_doubtful_codes
 from midge.data.recordings.takes import Recordings
-from midge.data.targets import CLASSIFICATION, REGRESSION, choose_targets, label_number, match_labels
+from midge.data.targets import (
+    CLASSIFICATION,
+    MAX_CLASSES,
+    REGRESSION,
+    choose_targets,
+    distinct_labels,
+    label_number,
+    match_labels,
+)
 from midge.errors import MidgeError, counted, listed, require
 
 # The types that a board takes, by the typecodes of `array`. NumPy reads those too.
@@ -107,6 +115,17 @@ def with_targets(data: Dataset, values: np.ndarray, task: str | None, where: str
     return data.noting(*chosen.notes)
 
 
+def with_any_labels(data: Dataset, values: np.ndarray | None) -> Dataset:
+    """For an anomaly detector, whose data may have one label or none."""
+    if values is None:
+        return data
+    values = values.ravel()
+    if len(np.unique(values)) > MAX_CLASSES or (values.dtype.kind == "f" and (values % 1).any()):
+        return data.noting("ignored the targets, which are not labels")
+    labels, y, notes = distinct_labels(values)
+    return replace(data, y=y, labels=labels, task=CLASSIFICATION).noting(*notes)
+
+
 def with_readings(data: Dataset, labels: Sequence[str] = ()) -> Dataset:
     """Less the rows whose `y`, as it was read, is no reading. One of a model's `labels` is always a reading."""
     assert data.y is not None
@@ -147,8 +166,7 @@ def in_model_terms(data: Dataset, fault: Callable[[int, str], MidgeError]) -> Da
 def as_inputs(values: ArrayLike, what: str) -> np.ndarray:
     """Finite numbers, (rows, *shape), in a type that a device can take."""
     array = _as_rows(values, what)
-    if array.dtype.kind not in "biuf":
-        raise MidgeError(f"{what} must hold real numbers, not {array.dtype.name}")
+    require(array.dtype.kind in "biuf", f"{what} must hold real numbers, not {array.dtype.name}")
     dtype = array.dtype.char if array.dtype.char in INPUT_TYPES else "f"
     with np.errstate(over="ignore"):
         array = np.ascontiguousarray(array, dtype)
@@ -168,8 +186,7 @@ def as_targets(values: ArrayLike, rows: int) -> np.ndarray:
         return np.char.decode(array, errors="replace")
     if array.dtype.kind == "U" or (array.dtype.kind == "O" and all(isinstance(v, str) for v in array.flat)):
         return array
-    if array.dtype.kind not in "biuf":
-        raise MidgeError("y must hold either numbers or text, with no value missing")
+    require(array.dtype.kind in "biuf", "y must hold either numbers or text, with no value missing")
     with np.errstate(over="ignore"):
         _check_finite(array.astype(np.float32), "y")
     return array.astype(np.uint8) if array.dtype.kind == "b" else array

@@ -1,22 +1,21 @@
 """The ways in: data to train on, and data for a model that exists. They differ only in the roles they assign."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from midge.data.arrays import matched_arrays, read_npy, training_arrays
-from midge.data.categories import Category
 from midge.data.dataset import Dataset
 from midge.data.missing import GivenMissing, as_missing
+from midge.data.reading import Names, Reading
 from midge.data.recordings import edge_impulse
 from midge.data.recordings.read import recordings_in
 from midge.data.recordings.series import as_recordings
-from midge.data.recordings.takes import FullScale, Reading, Recordings
+from midge.data.recordings.takes import Recordings
 from midge.data.recordings.windows import labelled_takes, windows, with_model_labels, with_own_labels
-from midge.data.tables.choosing import Names, split_names
 from midge.data.tables.examples import matched_table, training_table
 from midge.data.tables.table import WORKBOOKS, Table, read_table
 from midge.data.targets import REGRESSION
@@ -29,11 +28,11 @@ ARRAYS = (".npy", ".npz")
 class Roles(NamedTuple):
     """How inputs and targets are chosen from each kind of data."""
 
-    in_table: Callable[[Table], Dataset]
-    in_arrays: Callable[[Path], Dataset]
-    in_recordings: Callable[[Path, Recordings], Dataset]
+    in_table: Callable[[Table, Reading], Dataset]
+    in_arrays: Callable[[Path, Reading], Dataset]
+    in_recordings: Callable[[Path, Recordings, Reading], Dataset]
     # With a window: whether a file has targets beside its samples. If not, it is read as a recording.
-    has_targets: Callable[[Path], bool]
+    has_targets: Callable[[Path, Reading], bool]
 
 
 def read_training(
@@ -53,109 +52,69 @@ def read_training(
     `target` and `columns` are column names, in a list or with commas between them. Recordings are
     resampled to `rate`, or taken to be at it if they state none.
     """
-
-    def in_table(table: Table) -> Dataset:
-        return training_table(table, target, columns, task, group, missing, bool(window))
-
-    def in_arrays(source: Path) -> Dataset:
-        require(
-            not columns and target in (None, "y"),
-            f"{source} has no named columns: leave out --columns and --target",
-        )
-        return training_arrays(source, task, missing)
-
-    def in_recordings(source: Path, recordings: Recordings) -> Dataset:
-        require(
-            not (is_recordings(source) and (target or task == REGRESSION)),
-            f"the labels of {source} are its folder or file names: leave out --target and --task",
-        )
-        return with_own_labels(source, windows(source, labelled_takes(source, recordings), window))
-
-    reading = Reading(split_names(columns), window, rate, group, encoding)
-    return read(path, reading, Roles(in_table, in_arrays, in_recordings, lambda source: True), missing)
+    reading = Reading(target, columns, task, window, rate, group, missing, encoding)
+    return read(path, reading, Roles(training_table, training_arrays, _training_windows, lambda *_: True))
 
 
-def read_inputs(
-    path: File,
-    *,
-    columns: Sequence[str] = (),
-    targets: Sequence[str] = (),
-    labels: Sequence[str] = (),
-    window: int | None = None,
-    rate: float | None = None,
-    need_targets: bool = False,
-    skip_incomplete: bool = False,
-    size: int | None = None,
-    group: str | None = None,
-    categories: Sequence[Category] = (),
-    missing: GivenMissing = None,
-    full_scale: FullScale = "auto",
-    encoding: str | None = None,
-) -> Dataset:
-    """Inputs in the order, at the rate and in the unit that a model takes; with `need_targets`, `y` too.
+def _training_windows(path: Path, recordings: Recordings, reading: Reading) -> Dataset:
+    require(
+        not (is_recordings(path) and (reading.targets or reading.task == REGRESSION)),
+        f"the labels of {path} are its folder or file names: leave out --target and --task",
+    )
+    return with_own_labels(path, windows(path, labelled_takes(path, recordings), reading.window))
 
-    A row of a table with a missing cell is refused, unless `need_targets` or `skip_incomplete` is set: then
-    it is left out, named in `notes` and False in `kept`. `size`, the number of values in one input, tells
-    inputs from other columns when the model has no names for them. No window spans a change in the column
-    `group`, if the data has it.
+
+def read_inputs(path: File, **options: Any) -> Dataset:
+    """Inputs in the order, at the rate and in the unit that a model takes. `options` are fields of `Reading`.
+
+    With `need_targets` it gives `y` too, and a row with a missing cell is left out, where otherwise it is refused.
     """
-
-    def in_table(table: Table) -> Dataset:
-        return matched_table(
-            table, columns, targets, labels, need_targets, skip_incomplete, size, categories, missing
-        )
-
-    def in_arrays(source: Path) -> Dataset:
-        data = matched_arrays(source, labels, need_targets, size, missing)
-        return replace(data, columns=tuple(columns), targets=tuple(targets))
-
-    def in_recordings(source: Path, recordings: Recordings) -> Dataset:
-        if not need_targets:
-            return replace(windows(source, recordings, window), labels=tuple(labels))
-        require(labels, f"{source} holds labelled recordings, but the model predicts numbers")
-        known = labelled_takes(source, recordings, labels)
-        return with_model_labels(windows(source, known, window), labels)
-
-    def has_targets(source: Path) -> bool:
-        return source.suffix.lower() not in ARRAYS and bool(targets and need_targets or categories)
-
-    reading = Reading(columns, window, rate, group, encoding, True, labels, full_scale)
-    return read(path, reading, Roles(in_table, in_arrays, in_recordings, has_targets), missing, size)
+    roles = Roles(matched_table, matched_arrays, _matched_windows, _needs_table)
+    return read(path, Reading(for_model=True, **options), roles)
 
 
-def read(
-    path: File,
-    reading: Reading,
-    roles: Roles,
-    missing: GivenMissing,
-    size: int | None = None,
-) -> Dataset:
+def _matched_windows(path: Path, recordings: Recordings, reading: Reading) -> Dataset:
+    labels = tuple(reading.labels)
+    if not reading.need_targets:
+        return replace(windows(path, recordings, reading.window), labels=labels)
+    require(labels, f"{path} holds labelled recordings, but the model predicts numbers")
+    return with_model_labels(windows(path, labelled_takes(path, recordings, labels), reading.window), labels)
+
+
+def _needs_table(path: Path, reading: Reading) -> bool:
+    is_scored = reading.targets and reading.need_targets
+    return path.suffix.lower() not in ARRAYS and bool(is_scored or reading.categories)
+
+
+def read(path: File, reading: Reading, roles: Roles) -> Dataset:
     """Read any kind of data once, and let `roles` choose from it."""
     window, rate = reading.window, reading.rate
     if window is not None and window < 1:
         raise MidgeError(f"--window must be at least 1, not {window}")
     if rate is not None and not 0 < rate < inf:
         raise MidgeError(f"--sample-rate must be above 0, not {rate:g}")
-    codes = as_missing(missing)
+    codes = as_missing(reading.missing)
     with opening(path) as source:
         if is_recordings(source) or (window and _is_bare_series(source, reading, roles)):
             require(
                 window or not reading.for_model,
                 f"{source} holds recordings, but the model was not trained on windows of them",
             )
-            return replace(roles.in_recordings(source, recordings_in(source, reading)), missing=codes)
+            return replace(
+                roles.in_recordings(source, recordings_in(source, reading), reading), missing=codes
+            )
         table = None if source.suffix.lower() in ARRAYS else read_table(source, reading.encoding)
         require(
             table or reading.for_model or not reading.group,
             f"{source} has no named columns: leave out --group",
         )
-        rows = roles.in_table(table) if table else roles.in_arrays(source)
-        if _rows_are_samples(source, rows, reading, size):
-            data = roles.in_recordings(source, as_recordings(source, rows, table, reading))
-            return replace(
-                data, targets=rows.targets, categories=rows.categories, missing=codes, group=reading.group
-            )
-        return replace(rows, window=window, rate=rate, missing=codes)
+        rows = roles.in_table(table, reading) if table else roles.in_arrays(source, reading)
+        if _rows_are_samples(source, rows, reading):
+            data = roles.in_recordings(source, as_recordings(source, rows, table, reading), reading)
+            data = replace(data, targets=rows.targets, categories=rows.categories, group=reading.group)
+        else:
+            data = replace(rows, window=window, rate=rate)
+        return replace(data, missing=codes)
 
 
 def is_recordings(path: Path) -> bool:
@@ -166,7 +125,7 @@ def is_recordings(path: Path) -> bool:
 def _is_bare_series(path: Path, reading: Reading, roles: Roles) -> bool:
     """Whether a file holds only samples in time, rather than targets too, or rows that are windows already."""
     suffix = path.suffix.lower()
-    if suffix in (".npz", *WORKBOOKS) or roles.has_targets(path):
+    if suffix in (".npz", *WORKBOOKS) or roles.has_targets(path, reading):
         return False
     if suffix != ".npy":
         with suppress(MidgeError):  # A serial dump need not be a table.
@@ -176,10 +135,10 @@ def _is_bare_series(path: Path, reading: Reading, roles: Roles) -> bool:
     _, *shape = read_npy(path).shape or (0, 0, 0)
     if len(shape) != 1:
         return not shape
-    return shape[0] == len(reading.columns) if reading.columns else shape[0] < reading.window
+    return shape[0] == len(reading.input_names) if reading.columns else shape[0] < reading.window
 
 
-def _rows_are_samples(path: Path, rows: Dataset, reading: Reading, size: int | None) -> bool:
+def _rows_are_samples(path: Path, rows: Dataset, reading: Reading) -> bool:
     window, shape = reading.window, rows.x.shape
     if window is None:
         require(
@@ -188,7 +147,7 @@ def _rows_are_samples(path: Path, rows: Dataset, reading: Reading, size: int | N
         )
         return False
     if reading.for_model:
-        return shape[1:] == (len(reading.columns) or (size or 0) // window,)
+        return shape[1:] == (len(reading.input_names) or (reading.size or 0) // window,)
     require(
         len(shape) == 2 or shape[1:-1] == (window,),
         f"x in {path} has the shape {shape}, not (rows, {window}, channels)",

@@ -32,15 +32,15 @@ class Connection(ABC):
         self.needs_hard_reset = False  # as after starting a watchdog that cannot be stopped
         self._defined: set[str] = set()
 
-    def run(self, source: str, timeout: float | None = 20, listener: Listener | None = None) -> str:
-        """What a program prints within `timeout` seconds. A `listener` gets that instead, as it arrives."""
+    def run(self, source: str, timeout: float = 20) -> str:
+        """What a program prints within `timeout` seconds."""
         printed = bytearray()
-        traceback = self._execute(source, timeout, listener or printed.extend)
+        traceback = self._execute(source, timeout, printed.extend)
         if traceback.strip():
             raise BoardError(self.port, traceback.decode(errors="replace"))
         return printed.decode(errors="replace")
 
-    def evaluate(self, expression: str, timeout: float | None = 20) -> Any:
+    def evaluate(self, expression: str, timeout: float = 20) -> Any:
         """The value of an expression that gives a Python literal."""
         # The marks set the value apart from whatever a timer or another thread prints.
         printed = self.run(f"print('\\x1e%r\\x1e' % (({expression}),))", timeout)
@@ -70,7 +70,7 @@ class Connection(ABC):
         self._restart()
 
     @abstractmethod
-    def _execute(self, source: str, timeout: float | None, listener: Listener) -> bytes:
+    def _execute(self, source: str, timeout: float, listener: Listener) -> bytes:
         """Run a program, and return its traceback, if any."""
 
     @abstractmethod

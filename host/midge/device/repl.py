@@ -72,11 +72,11 @@ class ReplConnection(Connection):
         self._ready = False
         return ConnectionLost(f"lost the board on {self.port}: check its cable and power, and try again")
 
-    def _read_until(self, ending: bytes, seconds: float | None, listener: Listener) -> bool:
+    def _read_until(self, ending: bytes, seconds: float, listener: Listener) -> bool:
         """Whether `ending` came in time. Unlike mpremote's, this limit holds while a board keeps printing."""
         serial, tail = self._transport.serial, b""
-        deadline = None if seconds is None else time.monotonic() + seconds
-        while deadline is None or time.monotonic() < deadline:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
             if not serial.in_waiting:
                 time.sleep(0.002)
                 continue
@@ -126,7 +126,7 @@ class ReplConnection(Connection):
             "cannot be stopped, with every other file"
         )
 
-    def _execute(self, source: str, timeout: float | None, listener: Listener) -> bytes:
+    def _execute(self, source: str, timeout: float, listener: Listener) -> bytes:
         self._ready, traceback = False, bytearray()
         with self._guarded():
             self._send(source)

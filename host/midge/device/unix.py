@@ -47,16 +47,11 @@ class UnixConnection(Connection):
             stderr=subprocess.STDOUT,
         )
 
-    def _execute(self, source: str, timeout: float | None, listener: Listener) -> bytes:
-        deadline = None if timeout is None else time.monotonic() + timeout
-
-        def left() -> float | None:
-            return None if deadline is None else deadline - time.monotonic()
-
+    def _execute(self, source: str, timeout: float, listener: Listener) -> bytes:
         self._send(source)
-        traceback = bytearray()
-        self._read_to_end(left, listener)
-        self._read_to_end(left, traceback.extend)
+        deadline, traceback = time.monotonic() + timeout, bytearray()
+        for receiver in listener, traceback.extend:
+            self._read_to_end(lambda: deadline - time.monotonic(), receiver)
         return bytes(traceback)
 
     def listen(self, source: str, listener: Listener, silence: float) -> None:
@@ -72,7 +67,7 @@ class UnixConnection(Connection):
         except BrokenPipeError:
             raise self._stopped() from None
 
-    def _read_to_end(self, patience: Callable[[], float | None], listener: Listener) -> None:
+    def _read_to_end(self, patience: Callable[[], float], listener: Listener) -> None:
         assert self._process.stdout
         while True:
             text, ended, self._unread = self._unread.partition(END)
@@ -80,7 +75,7 @@ class UnixConnection(Connection):
             if ended:
                 return
             left = patience()
-            if (left is not None and left <= 0) or not select.select([self._process.stdout], [], [], left)[0]:
+            if left <= 0 or not select.select([self._process.stdout], [], [], left)[0]:
                 raise ConnectionLost(f"{self._program} stopped answering")
             self._unread = os.read(self._process.stdout.fileno(), 65536)
             if not self._unread:

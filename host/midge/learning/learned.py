@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from midge import integer
+from midge.data import CLASSIFICATION
 from midge.errors import require
 from midge.graph import Node, Reshape
 from midge.graph.rewrite import appended, from_value, spliced, up_to
@@ -19,9 +20,18 @@ from midge.simulator import stored_values
 
 
 def learned_model(
-    saved: Saved, x: np.ndarray | None, labels: Sequence[str], input_type: str, bits: int | None
+    saved: Saved,
+    x: np.ndarray | None,
+    labels: Sequence[str],
+    task: str | None,
+    input_type: str,
+    bits: int | None,
 ) -> Model:
     """A network that was built on the device. Without typical inputs `x`, any that it learned from will suit it."""
+    last, classes = saved.layers[-1], max(len(saved.layers[-1].bias), 2)
+    if not labels and (task == CLASSIFICATION or (task is None and last.activation == "softmax")):
+        labels = tuple(map(str, range(classes)))
+    require(len(labels) in (0, classes), f"the network has {classes} classes, not {len(labels)}")
     if x is None:
         limit = saved.largest_input or 1
         x = _probes(saved, -limit, limit) * saved.scales[: saved.inputs] + saved.offsets[: saved.inputs]

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from midge.data import limits
+from midge.data.reading import Reading
 from midge.data.recordings import edge_impulse
 from midge.data.recordings.edge_impulse import Entry, Span
 from midge.data.recordings.levels import labels_and_subjects, labels_from_names
-from midge.data.recordings.takes import Reading
 from midge.errors import MidgeError, counted, listed, require
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat", ".npy", ".wav", ".json")

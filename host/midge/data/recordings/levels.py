@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from midge.data.names import words
+from midge.data.reading import Reading
 from midge.data.recordings.edge_impulse import named_label
-from midge.data.recordings.takes import Reading
 from midge.data.targets import fold, match_labels
 from midge.errors import MidgeError, listed
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from midge.data import limits
 from midge.data.names import names_time, words
-from midge.data.recordings.takes import Clock, Dump, Reading
+from midge.data.reading import Reading
+from midge.data.recordings.takes import Clock, Dump
 from midge.errors import MidgeError, counted, listed
 
 SAME_RATE = 0.02  # measured rates differ a little from take to take

@@ -12,11 +12,12 @@ from midge.data import limits
 from midge.data.arrays import read_npy
 from midge.data.dataset import as_inputs
 from midge.data.names import words
+from midge.data.reading import Reading
 from midge.data.recordings import edge_impulse
 from midge.data.recordings.dumps import read_dump
 from midge.data.recordings.folders import Found, find_recordings
 from midge.data.recordings.rates import MILLISECOND, match_rates
-from midge.data.recordings.takes import Dump, Reading, Recordings, Take, Unreadable
+from midge.data.recordings.takes import Dump, Recordings, Take, Unreadable
 from midge.data.recordings.wav import match_units, read_wav
 from midge.data.tables.table import is_unnamed, unnamed
 from midge.errors import MidgeError, counted, listed, opening
@@ -33,7 +34,7 @@ def read_recordings(
 ) -> Recordings:
     """Every take under `path`: the channels named by `columns` or all, at `rate` or the commonest one."""
     with opening(path) as root:
-        return recordings_in(root, Reading(columns, rate=rate, group=group, encoding=encoding))
+        return recordings_in(root, Reading(columns=columns, rate=rate, group=group, encoding=encoding))
 
 
 def recordings_in(root: Path, reading: Reading) -> Recordings:
@@ -43,7 +44,7 @@ def recordings_in(root: Path, reading: Reading) -> Recordings:
     for label in sorted({file.label for file in files} - {f.label for f in files if f.path in dumps} - {""}):
         notes.append(f"no recording of {label!r} could be read")
     full_scale = match_units(dumps, reading.full_scale, notes)
-    names = _match_channels(dumps, reading.columns, notes)
+    names = _match_channels(dumps, reading.input_names, notes)
     rate = match_rates(root, dumps, reading, notes)
     types = {take.dtype for dump in dumps.values() for take in dump.takes}
     dtype = types.pop() if len(types) == 1 else np.dtype(np.float32)
@@ -97,7 +98,7 @@ def _read_one(file: Found, reading: Reading) -> Dump:
             return edge_impulse.read_sample(file.path)
         case ".npy":
             return _read_array(file.path)
-    wanted = frozenset(map(words, reading.columns))
+    wanted = frozenset(map(words, reading.input_names))
     return read_dump(file.path, wanted, reading.encoding, MILLISECOND if file.exported else None)
 
 

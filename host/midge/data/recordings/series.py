@@ -8,8 +8,9 @@ import numpy as np
 from midge.data.cells import DATE
 from midge.data.dataset import Dataset
 from midge.data.names import names_time
+from midge.data.reading import Reading
 from midge.data.recordings.rates import DATES_READ, best_clock, clock_of_dates, clock_of_numbers, match_rates
-from midge.data.recordings.takes import Clock, Dump, Reading, Recordings, Take
+from midge.data.recordings.takes import Clock, Dump, Recordings, Take
 from midge.data.tables.table import Table, unnamed
 from midge.data.targets import REGRESSION, distinct_labels
 from midge.errors import require

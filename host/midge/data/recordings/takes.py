@@ -1,14 +1,10 @@
-"""What readers of recordings are asked for, and what they give."""
+"""What readers of recordings give."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-
-# What a WAV file at full scale reads as: None for 16-bit samples, and "auto" to let the files decide.
-FullScale = float | Literal["auto"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,20 +30,6 @@ class Recordings:
     audio: bool = False  # read from WAV files
     full_scale: float | None = None  # what a WAV file at full scale was read as, unless as 16-bit samples
     exported: bool = False  # by Edge Impulse
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How recordings are to be read: as the user's options say, or as those of a model were."""
-
-    columns: Sequence[str] = ()
-    window: int | None = None
-    rate: float | None = None
-    group: str | None = None  # a model's is a column that a table may have, and means nothing to a folder
-    encoding: str | None = None
-    for_model: bool = False  # then a test set is taken, and the model settles what is in doubt
-    labels: Sequence[str] = ()  # the model's
-    full_scale: FullScale = "auto"
 
 
 class Clock(NamedTuple):

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from midge.data import limits
-from midge.data.recordings.takes import Dump, FullScale, Unreadable
+from midge.data.reading import FullScale
+from midge.data.recordings.takes import Dump, Unreadable
 from midge.errors import MidgeError, counted
 
 UNKNOWN_SIZE = 0x7FFF0000  # and above: left in the header by programs that write to a pipe

@@ -9,13 +9,12 @@ import numpy as np
 
 from midge.data.cells import DATE, MISSING, NO_LABEL, NUMBER, TEXT, kind_of
 from midge.data.names import TARGET_NAMES, names_row_numbers, words
+from midge.data.reading import Names
 from midge.data.tables.column import Column
 from midge.data.tables.order import ROW_NUMBERS, TIMES, Order, counts_in_ones, order_in
 from midge.data.tables.table import Table, unnamed
 from midge.data.targets import CLASSIFICATION, FEW_VALUES, fold
-from midge.errors import MidgeError, listed
-
-Names = str | Sequence[str] | None
+from midge.errors import MidgeError, listed, require
 
 
 @dataclass
@@ -26,10 +25,6 @@ class Choice:
     # Left out as bookkeeping, and as the target in words, which they may not be.
     doubtful: Sequence[Column] = ()
     copies: Sequence[Column] = ()
-
-
-def split_names(names: Names) -> list[str]:
-    return [name.strip() for name in names.split(",")] if isinstance(names, str) else list(names or ())
 
 
 def names_of(columns: Sequence[Column]) -> tuple[str, ...]:
@@ -58,8 +53,7 @@ def find_all(table: Table, names: Names) -> list[Column]:
             )
         found.append(matches[0])
     for column, count in Counter(found).items():
-        if count > 1:
-            raise MidgeError(f"the column {column.name!r} of {table.path} is chosen twice")
+        require(count <= 1, f"the column {column.name!r} of {table.path} is chosen twice")
     return found
 
 

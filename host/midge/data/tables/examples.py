@@ -10,17 +10,16 @@ import numpy as np
 from midge.data import limits
 from midge.data.categories import MAX_VALUES, Category, source_columns
 from midge.data.cells import NUMBER, TEXT, kind_of
-from midge.data.dataset import Dataset, in_model_terms, with_targets
-from midge.data.missing import GivenMissing, as_missing
+from midge.data.dataset import Dataset, in_model_terms, with_any_labels, with_targets
+from midge.data.missing import as_missing
 from midge.data.names import TARGET_NAMES, words
+from midge.data.reading import Reading
 from midge.data.tables.choosing import (
     Choice,
-    Names,
     find_all,
     holds_labels,
     names_of,
     order_of,
-    split_names,
     usual_inputs,
     usual_target,
 )
@@ -35,28 +34,18 @@ from midge.errors import MidgeError, counted, listed, require
 _FLAG_NAMES = frozenset({*TARGET_NAMES, "anomaly", "is anomaly", "fault", "outlier"})
 
 
-def training_table(
-    table: Table,
-    target: Names,
-    columns: Names,
-    task: str | None,
-    group: str | None = None,
-    missing: GivenMissing = None,
-    series: bool = False,
-) -> Dataset:
-    """With `series`, the rows are the samples of a recording, whose channels are neither text nor times."""
-    inputs, subject = find_all(table, columns), find_all(table, [group] if group else None)
-    targets = find_all(table, target) or [usual_target(table, inputs + subject)]
+def training_table(table: Table, reading: Reading) -> Dataset:
+    """With a window, the rows are the samples of a recording, whose channels are neither text nor times."""
+    task, series = reading.task, bool(reading.window)
+    inputs, subject = find_all(table, reading.columns), _subject(table, reading)
+    targets = find_all(table, reading.targets) or [usual_target(table, inputs + subject)]
     choice = Choice(inputs) if inputs else usual_inputs(table, targets, subject, not series, series)
     _check_roles(table, choice.inputs, targets, subject)
     as_text = len(targets) == 1 and task != REGRESSION and holds_labels(table, targets[0], task)
     if task is None and len(targets) == 1 and not as_text and (damage := targets[0].numbers.damage):
-        raise table.fault(
-            targets[0], damage[0], f"{damage[1]}; if it is a label, add --task {CLASSIFICATION}"
-        )
-    data = _examples(
-        table, choice.inputs, targets, as_text, subject, () if series else None, missing, most=True
-    )
+        row, problem = damage
+        raise table.fault(targets[0], row, f"{problem}; if it is a label, add --task {CLASSIFICATION}")
+    data = _examples(table, reading, choice.inputs, targets, as_text, () if series else None, most=True)
     assert data.y is not None
     data = with_targets(_timed(table, data, choice.inputs), data.y, task, f"{table.path}: ")
     if not (inputs or series):
@@ -66,72 +55,55 @@ def training_table(
     return replace(data, notes=(summary, *data.notes))
 
 
-def matched_table(
-    table: Table,
-    columns: Sequence[str],
-    targets: Sequence[str],
-    labels: Sequence[str],
-    need_targets: bool,
-    skip_incomplete: bool,
-    size: int | None,
-    categories: Sequence[Category] = (),
-    missing: GivenMissing = None,
-) -> Dataset:
+def matched_table(table: Table, reading: Reading) -> Dataset:
     """The table's columns in a model's order."""
-    sources = source_columns(columns, categories)
-    inputs, outputs = match_columns(table, sources, targets, labels, need_targets, size, bool(categories))
+    (inputs, outputs), labels = match_columns(table, reading), tuple(reading.labels)
     are_words = any(kind_of(label) != NUMBER for label in labels)
     as_text = bool(labels) and len(outputs) == 1 and (are_words or outputs[0].has_words)
-    known = _as_spelt(categories, sources, inputs)
-    data = _examples(table, inputs, outputs, as_text, [], known, missing)
+    known = _as_spelt(reading, inputs)
+    data = _examples(table, reading, inputs, outputs, as_text, known)
     assert data.kept is not None
-    if not (need_targets or skip_incomplete or data.kept.all()):
+    if not (reading.need_targets or data.kept.all()):
         row, texts = int(data.kept.argmin()), [category.column for category in known]
         empty = next(column for column in inputs if _gaps(column, column.name in texts)[row])
         raise MidgeError(
             f"{table.path}, line {table.lines[row]}: column {empty.name!r} has no value: "
             "fill it in or remove the row"
         )
-    names = tuple(columns) or data.columns
-    data = replace(data, labels=tuple(labels), columns=names, categories=tuple(categories))
-    if need_targets:
+    names = reading.input_names or data.columns
+    data = replace(data, labels=labels, columns=names, categories=tuple(reading.categories))
+    if reading.need_targets:
         data = in_model_terms(data, partial(table.fault, outputs[0]))
-    return replace(data, targets=tuple(targets))
+    return replace(data, targets=reading.target_names)
 
 
-def labelled_table(
-    table: Table,
-    target: Names,
-    columns: Names,
-    size: int | None,
-    group: str | None = None,
-    missing: GivenMissing = None,
-    categories: Sequence[Category] = (),
-    series: bool = False,
-) -> tuple[Dataset, np.ndarray | None]:
-    """The inputs, and their labels if a column is named so. With `size`, `columns` and `target` are a model's.
+def labelled_table(table: Table, reading: Reading) -> Dataset:
+    """The inputs, with their labels if a column is named so.
 
-    Text is an input only where `columns` names it, since any column of it could be the labels.
+    Text is an input only where `reading` names it, since any column of it could be the labels.
     """
     named = [column for column in table.columns if words(column.name) in _FLAG_NAMES]
-    subject, known = find_all(table, [group] if group else None), None
-    if size:
-        sources, targets = source_columns(split_names(columns), categories), split_names(target)
-        inputs = match_columns(table, sources, targets, (), False, size, bool(categories))[0]
+    subject, known = _subject(table, reading), None
+    if reading.for_model:
+        inputs, targets = match_columns(table, replace(reading, labels=()))[0], reading.target_names
         named += [column for column in table.columns if fold(column.name) in map(fold, targets)]
-        known = _as_spelt(categories, sources, inputs)
+        known = _as_spelt(reading, inputs)
     else:
-        inputs, named = find_all(table, columns), find_all(table, target) or named
+        inputs, named = find_all(table, reading.columns), find_all(table, reading.targets) or named
     outputs = [column for column in named if column not in inputs + subject][-1:]
     chosen = bool(inputs)
-    inputs = inputs or usual_inputs(table, outputs, subject, series=series).inputs
+    inputs = inputs or usual_inputs(table, outputs, subject, series=bool(reading.window)).inputs
     _check_roles(table, inputs, outputs, subject)
-    data = _examples(table, inputs, outputs, any(c.has_words for c in outputs), subject, known, missing)
+    data = _examples(table, reading, inputs, outputs, any(c.has_words for c in outputs), known)
     labels, data = data.y, replace(_timed(table, data, inputs), y=None)
     if not chosen:
         data = without_doubt(table, data, Choice(inputs))
     used = f"used {counted(len(data), 'row')} of {listed(data.columns, 16)}"
-    return replace(data, notes=(used, *data.notes)), labels
+    return with_any_labels(replace(data, notes=(used, *data.notes)), labels)
+
+
+def _subject(table: Table, reading: Reading) -> list[Column]:
+    return find_all(table, [reading.group]) if reading.group and not reading.for_model else []
 
 
 def _check_roles(table: Table, inputs: list[Column], targets: list[Column], subject: list[Column]) -> None:
@@ -143,26 +115,26 @@ def _check_roles(table: Table, inputs: list[Column], targets: list[Column], subj
         require(count == 1, f"{table.path} has {count} columns named {name!r}: give each its own name")
 
 
-def _as_spelt(categories: Sequence[Category], sources: Sequence[str], inputs: list[Column]) -> list[Category]:
+def _as_spelt(reading: Reading, inputs: list[Column]) -> list[Category]:
     """A model's categories under the names that their columns have in this table."""
-    return [replace(category, column=inputs[sources.index(category.column)].name) for category in categories]
+    sources = source_columns(reading.input_names, reading.categories)
+    return [replace(each, column=inputs[sources.index(each.column)].name) for each in reading.categories]
 
 
 def _examples(
     table: Table,
+    reading: Reading,
     inputs: list[Column],
     targets: list[Column],
     as_text: bool,
-    subject: list[Column],
     categories: Sequence[Category] | None,
-    missing: GivenMissing,
     most: bool = False,
 ) -> Dataset:
     """The whole rows, with `y` as it was read. With no `categories`, each input of text becomes one.
 
     With `most`, most rows must be whole.
     """
-    known = {category.column: category for category in categories or ()}
+    subject, known = _subject(table, reading), {category.column: category for category in categories or ()}
     texts = {c for c in inputs if c.name in known or (categories is None and c.kind == TEXT)}
     texts |= {*subject, *(targets if as_text else ())}
     values = {c: c.labels if c in texts else table.numbers(c) for c in inputs + targets + subject}
@@ -197,7 +169,7 @@ def _examples(
         subjects=distinct_labels(subject[0].labels[rows])[1] if subject else None,
         categories=tuple(known.values()),
         units=tuple(units) if any(units) else (),
-        missing=as_missing(missing),
+        missing=as_missing(reading.missing),
         notes=tuple(table.notes),
     )
 

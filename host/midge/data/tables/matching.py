@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from midge.data.categories import source_columns
 from midge.data.cells import NUMBER
 from midge.data.names import TARGET_NAMES
+from midge.data.reading import Reading
 from midge.data.tables.choosing import find_all, names_of, usual_inputs, usual_target
 from midge.data.tables.column import Column
 from midge.data.tables.order import are_distinct_and_whole
@@ -12,22 +14,16 @@ from midge.data.targets import fold, match_labels
 from midge.errors import MidgeError, counted, listed
 
 
-def match_columns(
-    table: Table,
-    columns: Sequence[str],
-    targets: Sequence[str],
-    labels: Sequence[str],
-    need_targets: bool,
-    size: int | None,
-    with_text: bool,
-) -> tuple[list[Column], list[Column]]:
+def match_columns(table: Table, reading: Reading) -> tuple[list[Column], list[Column]]:
     """A model's inputs and targets: by name if both sides have names, or else by position."""
+    columns, targets = source_columns(reading.input_names, reading.categories), reading.target_names
+    labels, need_targets, with_text = reading.labels, reading.need_targets, bool(reading.categories)
     named = not all(map(is_unnamed, columns))
     if named and table.has_header:
         inputs = find_all(table, columns)
         return inputs, (find_all(table, targets) or [usual_target(table, inputs)]) if need_targets else []
 
-    size = len(columns) or size
+    size = len(columns) or reading.size
     if columns and not named and targets:
         by_place = {unnamed(i): column for i, column in enumerate(table.columns)}
         by_place |= {} if table.has_header else {column.name: column for column in table.columns}

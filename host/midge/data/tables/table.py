@@ -16,7 +16,7 @@ from midge.data.tables.column import Column, make_columns
 from midge.data.tables.header import Layout, find_layout
 from midge.data.tables.quick import parse_regular
 from midge.data.tables.sources import Row
-from midge.errors import MidgeError, counted, listed, quoted
+from midge.errors import MidgeError, counted, listed, quoted, require
 
 WORKBOOKS = (".xlsx", ".xlsm")
 OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".json", ".gz", ".zip")
@@ -71,8 +71,7 @@ def read_table(path: Path, encoding: str | None = None) -> Table:
     source = sources.workbook_rows(path, notes) if is_workbook else sources.text_rows(path, text, separator)
     rows = _filled_rows(path, source)
     head = _head(rows)
-    if not head:
-        raise MidgeError(f"{path} is empty")
+    require(head, f"{path} is empty")
     layout = find_layout([row for _, row in head])
     if is_workbook:  # which stores no empty cell at the end of a row
         layout = layout._replace(shortest=0)
@@ -90,8 +89,7 @@ def read_table(path: Path, encoding: str | None = None) -> Table:
     for index, column in enumerate(columns):
         column.name = column.name or unnamed(index)
     columns = [c for c, name in zip(columns, names, strict=True) if name or c.text.strip() or c.is_plain]
-    if not columns:
-        raise MidgeError(f"{path} has no rows of data")
+    require(columns, f"{path} has no rows of data")
     if skipped:
         notes.append(f"skipped {counted(len(skipped), 'line')} of titles, units or totals: {listed(skipped)}")
     if not layout.names:
@@ -177,8 +175,7 @@ def _gather(path: Path, batches: Iterator[list[Row]], layout: Layout) -> tuple[n
         rows = [row if len(row) == layout.width else _fit(path, number, row, layout) for number, row in batch]
         for piece, cells in zip(pieces, zip(*rows, strict=True), strict=True):
             piece.append("\n".join(cells))
-    if not lines:
-        raise MidgeError(f"{path} has no rows of data")
+    require(lines, f"{path} has no rows of data")
     return np.concatenate(lines), ["\n".join(piece) for piece in pieces]
 
 

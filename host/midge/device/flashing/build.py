@@ -8,7 +8,7 @@ from pathlib import Path
 
 from midge.boards import Board
 from midge.device.flashing import uf2
-from midge.errors import MidgeError
+from midge.errors import MidgeError, require
 from midge.files import NEW, File, write_whole
 
 _GET_SOURCE = "`git clone https://github.com/micropython/micropython` gets one"
@@ -34,8 +34,7 @@ _TOO_BIG = re.compile(r"region .?FLASH\w*.? overflowed|overflows allocated space
 
 def find_tree(board: Board, tree: File | None) -> Path:
     """The MicroPython source, once it is sure to have all that the build needs."""
-    if board.port not in _TOOLS:
-        raise MidgeError(f"{board.name} takes no firmware image: use `midge deploy --port unix`")
+    require(board.port in _TOOLS, f"{board.name} takes no firmware image: use `midge deploy --port unix`")
     missing = [
         f"{tool} is not on the PATH: {remedy}"
         for tool, remedy in _TOOLS[board.port].items()

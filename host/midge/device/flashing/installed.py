@@ -73,8 +73,7 @@ def require_no_files(installed: Installed, label: str) -> None:
     """For an image that will not read the board's filesystem."""
     storage = installed.storage
     differs = f"{label} lays out flash differently from {installed.machine}, so its files would be lost"
-    if storage.formatted not in (0, storage.mounted):
-        raise MidgeError(f"{differs}; {storage.remedy}")
+    require(storage.formatted in (0, storage.mounted), f"{differs}; {storage.remedy}")
     require(
         not storage.holds_files,
         f"{differs}: check --board, or move them off it (`mpremote cp -r : FOLDER`, "

@@ -31,8 +31,7 @@ def open_drive(board: Board, running: str | None, drive: Path | None, log: Log) 
     """The bootloader's drive. A board that is `running` on a port is sent there."""
     drive = _enter_bootloader(running, drive, log) if running else drive or _only_drive()
     chip = ports.boot_chip(drive)
-    if not chip:
-        raise MidgeError(f"{drive} is not the drive of an RP2 bootloader: {_BOOTSEL}")
+    require(chip, f"{drive} is not the drive of an RP2 bootloader: {_BOOTSEL}")
     if chip != board.chip:
         raise MidgeError(f"the board at {drive} has {chip}, but the image is for {board.chip}: check --board")
     return drive
