@@ -203,7 +203,8 @@ def test_missing_cells(save, gap):
     assert "skipped 1 row with a missing cell in mass: line 4" in data.notes
     with pytest.raises(MidgeError, match="line 4: column 'mass' has no value"):
         read_inputs(path, columns=data.columns)
-    assert read_inputs(path, columns=data.columns, need_targets=True).kept.tolist() == [1, 1, 0, 1, 1, 1]
+    scored = read_inputs(path, columns=data.columns, labels=data.labels, need_targets=True)
+    assert scored.kept.tolist() == [1, 1, 0, 1, 1, 1]
     assert len(read_inputs(path, columns=["light"])) == 6
 
 
