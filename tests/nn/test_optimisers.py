@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from midge import nn
-from midge.nn.optimisers import orthogonalise
-from midge.nn.schedules import SCHEDULES
+from midge.nn.optimisers import SCHEDULES, orthogonalise
 
 RATE, DECAY = 0.02, 0.1
 

@@ -1,4 +1,5 @@
 import argparse
+from os.path import splitext
 from typing import Any
 
 import midge
@@ -135,9 +136,7 @@ def _refuse(names: set[str], why: str) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from os.path import splitext
-
-    options = {name: value for name, value in vars(arguments).items() if name not in ("run", "version")}
+    options = dict(vars(arguments))
     if len(options.get("target", ())) == 1:
         options["target"] = options["target"][0]
     if "ranges" in options:

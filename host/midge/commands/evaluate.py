@@ -15,12 +15,11 @@ from midge.commands.given import as_model
 from midge.data import Dataset, read_inputs
 from midge.data.arrays import given_answers
 from midge.data.normal import normal_labels, read_labelled
-from midge.data.tables.table import is_unnamed
 from midge.errors import Log, MidgeError, quiet, require
 from midge.files import File
 from midge.model import Model
 from midge.model.detection import detection
-from midge.model.score import Score, batches, device_score, target_names
+from midge.model.score import Score, batches, device_score, in_order, target_names
 from midge.quantiser.encode import stored_units
 from midge.simulator import Result
 
@@ -129,7 +128,7 @@ def predict(
 
 
 def _inputs(model: Model, data: Dataset, log: Log) -> np.ndarray:
-    x = _in_order(model, data)
+    x = in_order(model, data)
     _check_axes(model, x)
     _check_units(model, x, log)
     return x
@@ -188,24 +187,12 @@ def _read(model: Model, path: File, encoding: str | None, log: Log, *, need_targ
     return replace(data, columns=())  # They are matched already, and perhaps spelt otherwise.
 
 
-def _in_order(model: Model, data: Dataset) -> np.ndarray:
-    """The inputs, with named columns in the model's order."""
-    if not data.columns or model.columns == data.columns or all(map(is_unnamed, model.columns)):
-        return data.x
-    if missing := [name for name in model.columns if name not in data.columns]:
-        raise MidgeError(f"the data has no column {missing[0]!r}, which the model takes")
-    order = [data.columns.index(name) for name in model.columns]
-    return data.x.reshape(len(data), -1, len(data.columns))[:, :, order]
-
-
 def _answers(model: Model, data: Dataset) -> np.ndarray:
     """The right answers, with classes numbered as the model numbers them."""
     if data.y is None:
         raise MidgeError("the data holds no right answers to compare with: use midge predict")
-    if bool(model.labels) != bool(data.labels):
-        raise MidgeError(
-            f"the model predicts {'labels' if model.labels else 'numbers'}, but the data has none"
-        )
+    kind = "labels" if model.labels else "numbers"
+    require(bool(model.labels) == bool(data.labels), f"the model predicts {kind}, but the data has none")
     if not model.labels:
         return data.y
     if unknown := [label for label in data.labels if label not in model.labels]:

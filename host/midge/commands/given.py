@@ -1,8 +1,14 @@
-"""A command's model, which a caller gives as an object or as a file."""
+"""What a caller gives a command: a model, as an object or as a file, and the type of the inputs."""
 
 import os
+from dataclasses import replace
+
+import numpy as np
 
 from midge.boards import module_name
+from midge.data import Dataset
+from midge.data.dataset import INPUT_TYPES
+from midge.errors import require
 from midge.model import Model, load
 
 GivenModel = Model | str | os.PathLike[str]
@@ -15,3 +21,14 @@ def as_model(given: GivenModel) -> Model:
 def import_name(given: GivenModel, name: str | None) -> str:
     """What a board imports it as: `name`, or else its file's name."""
     return module_name(None if isinstance(given, Model) else given, name)
+
+
+def with_input_type(data: Dataset, input_type: str | None) -> Dataset:
+    if input_type is None:
+        return data
+    require(input_type in INPUT_TYPES, f"--input-type must be one of {', '.join(INPUT_TYPES)}")
+    with np.errstate(invalid="ignore"):
+        x = data.x.astype(INPUT_TYPES[input_type])
+    lost = data.x[x != data.x][:1].sum()
+    require(not lost, f"--input-type {input_type} is {x.dtype}, which cannot hold the data's {lost:g}")
+    return replace(data, x=x)

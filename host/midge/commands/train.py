@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from midge.commands.given import as_model
+from midge.commands.given import as_model, with_input_type
 from midge.commands.outputs import check_outputs
 from midge.data import Dataset, read_training
 from midge.data.arrays import given_training
-from midge.data.dataset import INPUT_TYPES
-from midge.data.missing import GivenMissing, Missing, as_missing
+from midge.data.missing import GivenMissing, as_missing
 from midge.data.reading import Names
 from midge.errors import Log, counted, quiet, require
 from midge.files import REPORT, File, write_whole
-from midge.graph import Graph
 from midge.model import Model
+from midge.model.centroids import with_centroids
 from midge.model.score import Score, device_score, float_score
 from midge.nn import History
 from midge.training import summary
@@ -49,7 +48,6 @@ class Training:
     float_score: Score
     device_score: Score
     fine_tuned: bool
-    snapshots: list[tuple[int, Graph]]  # (epoch, float graph), kept for a report on one or two inputs
     saved: tuple[File, ...] = ()  # the files written, which after Ctrl-C may be beside those asked for
 
 
@@ -80,10 +78,15 @@ def train(
     """
     chosen_options = Options(**options)
     check_outputs({"model": output, "report": report}, {"data": data, "teacher": teacher})
-    reading = dict(
+    reading: dict[str, Any] = dict(
         target=target, columns=columns, group=group, encoding=encoding, window=window, rate=sample_rate
     )
-    data = with_input_type(_read(data, task, as_missing(missing), reading), input_type)
+    if isinstance(data, str | os.PathLike):
+        data = read_training(data, task=task, missing=as_missing(missing), **reading)
+    else:
+        require(not any(reading.values()), "reading options, such as target, need a file or a folder")
+        data = given_training(data, task, as_missing(missing))
+    data = with_input_type(data, input_type)
     job = replace(
         Task.of(data, chosen_options),
         teacher=None if teacher is None else teacher_probabilities(as_model(teacher), data),
@@ -98,30 +101,26 @@ def train(
     try:
         chosen = calibrated(job, chosen)
         result = _scored(job, chosen)
-        page = None if report is None else _report(job, result, Path(output or report).stem)
+        page = None if report is None else _report(job, chosen, result, Path(output or report).stem)
         if job.options.validation is None and not chosen.history.interrupted:
             result = _with_all_rows(job, chosen, result)
-        return _saved(_for_streams(job, result), output, report, page)
+        return _saved(_completed(job, result), output, report, page)
     except KeyboardInterrupt:  # The training is still worth keeping. Another one gives up.
         chosen.history.interrupted = True
-        return _saved(
-            _for_streams(job, result or _scored(job, calibrated(job, chosen))), output, report, page
-        )
+        result = result or _scored(job, calibrated(job, chosen))
+        return _saved(_completed(job, result), output, report, page)
 
 
 def _scored(task: Task, chosen: Candidate) -> Training:
     data, split, candidate = task.data, task.split, chosen
     if task.options.validation is not None and not chosen.history.interrupted:  # There is no later refit.
-        candidate = refitted(
-            task, chosen, np.union1d(chosen.rows, np.setdiff1d(split.tuning, split.validation))
-        )
+        tuning = np.setdiff1d(split.tuning, split.validation)
+        candidate = refitted(task, chosen, np.union1d(chosen.rows, tuning))
     model, fine_tuned = quantised(task, candidate)
     scores = float_score(model, *_scored_rows(task)), device_score(model, *_scored_rows(task))
     for line in summary.after(task, chosen, model, *scores, fine_tuned):
         task.log(line)
-    return Training(
-        model, data, np.sort(split.validation), chosen.history, *scores, fine_tuned, chosen.snapshots
-    )
+    return Training(model, data, np.sort(split.validation), chosen.history, *scores, fine_tuned)
 
 
 def _scored_rows(task: Task) -> tuple[np.ndarray, np.ndarray]:
@@ -141,17 +140,18 @@ def _with_all_rows(task: Task, chosen: Candidate, result: Training) -> Training:
     return replace(result, model=model, fine_tuned=fine_tuned)
 
 
-def _for_streams(task: Task, result: Training) -> Training:
-    if not (task.has_features and task.data.recordings and task.data.labels):
-        return result
-    idle = idle_labels(task.data)
-    model = replace(result.model, trigger=trigger_level(task.data, idle))
-    for line in summary.streaming(model, bool(idle)):
-        task.log(line)
+def _completed(task: Task, result: Training) -> Training:
+    """With what only the saved model needs."""
+    data, model = task.data, with_centroids(result.model, task.data.x, task.y)
+    if task.has_features and data.recordings and data.labels:
+        idle = idle_labels(data)
+        model = replace(model, trigger=trigger_level(data, idle))
+        for line in summary.streaming(model, bool(idle)):
+            task.log(line)
     return replace(result, model=model)
 
 
-def _report(task: Task, result: Training, name: str) -> bytes:
+def _report(task: Task, chosen: Candidate, result: Training, name: str) -> bytes:
     from midge.report import report_page
 
     return report_page(
@@ -159,7 +159,7 @@ def _report(task: Task, result: Training, name: str) -> bytes:
         *_scored_rows(task),
         name=name,
         losses={"training": result.history.training, "validation": result.history.validation},
-        snapshots=result.snapshots,
+        snapshots=chosen.snapshots,
         held_out=bool(len(result.validation_rows)),
         notes=list(summary.caveats(task, result.model, result.device_score)),
     )
@@ -183,29 +183,3 @@ def _unused(file: File) -> File:
     marks = ("interrupted" + f"-{number}" * (number > 1) for number in count(1))
     beside = (path.with_name(f"{path.stem}-{mark}{path.suffix}") for mark in marks)
     return next(name for name in beside if not name.exists()) if path.exists() else file
-
-
-def _read(
-    data: File | Dataset | tuple[ArrayLike, ArrayLike],
-    task: str | None,
-    missing: Missing,
-    reading: dict[str, Any],
-) -> Dataset:
-    if isinstance(data, str | os.PathLike):
-        return read_training(data, task=task, missing=missing, **reading)
-    require(
-        not any(reading.values()),
-        "target, columns, group, encoding, window and sample_rate apply only to a file or a folder",
-    )
-    return given_training(data, task, missing)
-
-
-def with_input_type(data: Dataset, input_type: str | None) -> Dataset:
-    if input_type is None:
-        return data
-    require(input_type in INPUT_TYPES, f"--input-type must be one of {', '.join(INPUT_TYPES)}")
-    with np.errstate(invalid="ignore"):
-        x = data.x.astype(INPUT_TYPES[input_type])
-    lost = data.x[x != data.x][:1].sum()
-    require(not lost, f"--input-type {input_type} is {x.dtype}, which cannot hold the data's {lost:g}")
-    return replace(data, x=x)

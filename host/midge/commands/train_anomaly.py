@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from midge.commands.given import with_input_type
 from midge.commands.outputs import check_outputs
-from midge.commands.train import with_input_type
 from midge.data import Dataset
 from midge.data.missing import GivenMissing, as_missing
 from midge.data.normal import read_labelled

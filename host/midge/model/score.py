@@ -5,6 +5,8 @@ from math import prod
 
 import numpy as np
 
+from midge.data import Dataset
+from midge.data.tables.table import is_unnamed
 from midge.errors import MidgeError, require
 from midge.graph import every_class
 from midge.model.model import Model
@@ -60,6 +62,16 @@ def _score_numbers(outputs: np.ndarray, y: np.ndarray) -> Score:
         constant_by_target=tuple(np.sqrt(variances).tolist()),
         errors=errors.mean(1),
     )
+
+
+def in_order(model: Model, data: Dataset) -> np.ndarray:
+    """The inputs, with named columns in the model's order."""
+    if not data.columns or model.columns == data.columns or all(map(is_unnamed, model.columns)):
+        return data.x
+    if missing := [name for name in model.columns if name not in data.columns]:
+        raise MidgeError(f"the data has no column {missing[0]!r}, which the model takes")
+    order = [data.columns.index(name) for name in model.columns]
+    return data.x.reshape(len(data), -1, len(data.columns))[:, :, order]
 
 
 def batches(model: Model, x: np.ndarray) -> list[np.ndarray]:

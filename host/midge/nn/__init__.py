@@ -1,5 +1,7 @@
 """Layers, losses, optimisers and a training loop, in NumPy. A trained network becomes a float graph."""
 
+# ruff: noqa: F401
+
 from midge.nn.activations import ReLU, Sigmoid, Softmax, Tanh
 from midge.nn.containers import Residual, Sequential
 from midge.nn.convolutions import Conv1D, Conv2D, Depthwise1D, Depthwise2D
@@ -18,40 +20,3 @@ from midge.nn.pooling import (
     MaxPool2D,
 )
 from midge.nn.regularisers import BatchNorm, Dropout
-
-__all__ = [
-    "AdamW",
-    "AveragePool1D",
-    "AveragePool2D",
-    "BatchNorm",
-    "Conv1D",
-    "Conv2D",
-    "CrossEntropy",
-    "Dense",
-    "Depthwise1D",
-    "Depthwise2D",
-    "Distillation",
-    "Dropout",
-    "Examples",
-    "Flatten",
-    "GlobalAveragePool",
-    "GlobalMaxPool",
-    "History",
-    "KLDivergence",
-    "Layer",
-    "Loss",
-    "MaxPool1D",
-    "MaxPool2D",
-    "Muon",
-    "Network",
-    "Plan",
-    "ReLU",
-    "Residual",
-    "SGD",
-    "Sequential",
-    "Sigmoid",
-    "Softmax",
-    "SquaredError",
-    "Tanh",
-    "fit",
-]

@@ -10,9 +10,8 @@ import numpy as np
 from midge.errors import MidgeError
 from midge.nn.losses import Loss
 from midge.nn.network import Network
-from midge.nn.optimisers import Optimiser
+from midge.nn.optimisers import SCHEDULES, Optimiser, Schedule
 from midge.nn.parallel import shared
-from midge.nn.schedules import SCHEDULES, Schedule
 
 _WARM_UP = 0.03  # of all steps
 _LONGEST_WARM_UP = 200  # steps

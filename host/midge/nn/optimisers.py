@@ -1,10 +1,21 @@
-"""Optimisers. Weight decay is decoupled from the gradient, and touches only the weight matrices."""
+"""Optimisers and schedules. Weight decay is decoupled from the gradient, and touches only the weight matrices."""
+
+import math
+from collections.abc import Callable
 
 import numpy as np
 
 from midge.nn.network import Network
 
 _FLUSH_EVERY = 256  # steps
+
+Schedule = Callable[[float], float]  # the share of the peak rate, as progress goes from 0 to 1
+SCHEDULES: dict[str, Schedule] = {
+    "cosine": lambda progress: 0.5 + 0.5 * math.cos(math.pi * progress),
+    "linear": lambda progress: 1 - progress,
+    "step": lambda progress: 1 if progress < 0.5 else 0.1 if progress < 0.75 else 0.01,
+    "constant": lambda progress: 1,
+}
 
 
 class Optimiser:

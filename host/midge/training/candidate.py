@@ -61,7 +61,7 @@ def trained(task: Task, design: Design) -> Candidate:
     candidate = Candidate(design, scaling, _network(task, design), task.split.training)
     training = candidate.examples(task, candidate.rows)
     tuning = candidate.examples(task, task.split.tuning) if len(task.split.tuning) else None
-    candidate, plan = replace(candidate, network=_started(task, candidate, training)), design.recipe.plan
+    candidate, plan = replace(candidate, network=_started(task, candidate, training)), design.plan
     epochs = np.geomspace(1, plan.epochs, _SNAPSHOTS).round().tolist() if task.snapshots else ()
     candidate = _fitted(task, candidate, plan, training, tuning, epochs)
     if not task.snapshots:
@@ -117,7 +117,7 @@ def _fitted(
 
 
 def _network(task: Task, design: Design) -> Network:
-    dropout = [Dropout(design.recipe.input_dropout)] if design.recipe.input_dropout else []
+    dropout = [Dropout(design.input_dropout)] if design.input_dropout else []
     return built([*dropout, *design.layers], design.front.shapes[-1], int(task.random.integers(2**63)))
 
 
@@ -130,7 +130,7 @@ def _started(task: Task, candidate: Candidate, training: Examples) -> Network:
     if not others:
         return candidate.network
     sample = training[random.permutation(len(training))[:_TRIAL_ROWS]]
-    plan = replace(design.recipe.plan, epochs=_TRIAL_STEPS, batch_size=len(sample), schedule=lambda _: 1)
+    plan = replace(design.plan, epochs=_TRIAL_STEPS, batch_size=len(sample), schedule=lambda _: 1)
     if any(fit(trial, loss, sample, None, plan, random).interrupted for trial in trials):
         raise KeyboardInterrupt
     return min(trials, key=lambda trial: mean_loss(trial, loss, sample))

@@ -8,14 +8,14 @@ import numpy as np
 from midge.errors import require
 from midge.graph import Graph, InputRange, Op, features
 from midge.graph.rewrite import chain
-from midge.nn import Layer, Sigmoid, Softmax
+from midge.nn import Layer, Plan, Sigmoid, Softmax
 from midge.training import objective
 from midge.training.augmentation import Variation
 from midge.training.axes import sensor_axes
 from midge.training.front_ends import LONGEST_RAW, front_end, is_sound, require_squarable, statistics
 from midge.training.motion import has_events, is_steady
 from midge.training.presets import built, make_layers, sensor_layers, wants_cnn
-from midge.training.recipes import Recipe, recipes
+from midge.training.recipes import recipes
 from midge.training.task import Task
 
 _WORDS = Variation(speed=1.1, gain=3, noise=0.2)
@@ -32,7 +32,8 @@ class Design:
     variation: Variation
     layers: list[Layer]
     objective: objective.Objective
-    recipe: Recipe
+    plan: Plan
+    input_dropout: float
 
     def features(self, x: np.ndarray) -> np.ndarray:
         return self.front(x) if self.front.nodes else x
@@ -85,4 +86,4 @@ def designs(task: Task, accepted: InputRange, front: Graph, variation: Variation
         aim = objective.classification(data, options, outputs, task.teacher)
     else:
         aim = objective.regression(data, options, layers[-1], outputs)
-    return [Design(accepted, front, variation, layers, aim, recipe) for recipe in recipes(task, network)]
+    return [Design(accepted, front, variation, layers, aim, *recipe) for recipe in recipes(task, network)]

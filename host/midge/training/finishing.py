@@ -33,7 +33,7 @@ def refitted(task: Task, candidate: Candidate, rows: np.ndarray) -> Candidate:
         return candidate
     # Recordings are drawn afresh for each epoch, so they can bear more.
     length, pace = (0.5, 1) if task.data.recordings else (new, min(2 * new, 1))
-    plan = candidate.design.recipe.plan
+    plan = candidate.design.plan
     plan = replace(
         plan, epochs=int(np.ceil(length * candidate.history.kept)), rate=pace * plan.rate, patience=0
     )

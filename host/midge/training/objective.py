@@ -10,7 +10,7 @@ from midge.data import Dataset
 from midge.data.targets import match_labels
 from midge.errors import listed, require
 from midge.model import Model
-from midge.model.score import float_outputs
+from midge.model.score import float_outputs, in_order
 from midge.nn.activations import ReLU, Sigmoid, Softmax, Tanh, softmax
 from midge.nn.fitting import ClassTargets, Examples
 from midge.nn.layer import Layer
@@ -131,11 +131,7 @@ def teacher_probabilities(teacher: Model, data: Dataset) -> np.ndarray:
     require(teacher.labels, "the teacher is not a classifier")
     order = match_labels(np.array(data.labels)[:, None], teacher.labels)
     require(order.min() >= 0, f"the teacher does not know the label {data.labels[order.argmin()]!r}")
-    x = data.x
-    if teacher.columns and data.columns:
-        missing = [name for name in teacher.columns if name not in data.columns]
-        require(not missing, f"the teacher needs columns that are not inputs here: {', '.join(missing)}")
-        x = x.reshape(len(x), -1, len(data.columns))[:, :, [data.columns.index(n) for n in teacher.columns]]
+    x = in_order(teacher, data)
     size = np.prod(teacher.graph.input_shape)
     require(x[0].size == size, f"the teacher takes {size} values an input, but the data has {x[0].size}")
     answers = float_outputs(teacher, x) if teacher.floats else teacher.run(x).outputs

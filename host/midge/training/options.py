@@ -9,8 +9,7 @@ from midge.errors import require
 from midge.graph import Op
 from midge.nn.activations import ACTIVATIONS
 from midge.nn.containers import Sequential
-from midge.nn.optimisers import OPTIMISERS
-from midge.nn.schedules import SCHEDULES, Schedule
+from midge.nn.optimisers import OPTIMISERS, SCHEDULES, Schedule
 from midge.training.front_ends import FRONT_ENDS
 
 MAX_LAYERS = 100

@@ -35,6 +35,7 @@ def quantised(task: Task, candidate: Candidate) -> tuple[Model, bool]:
             labels=data.labels,
             further=further,
             output_range=outputs,
+            centroids=None,
             **data.description,
         )
 
@@ -80,7 +81,7 @@ def _fine_tuning(task: Task, candidate: Candidate, model: Model) -> list[Graph]:
     assert isinstance(encode, Encode)
     raw = task.data.x[candidate.rows].reshape(-1, *model.graph.input_shape)
     x = (levels(encode, raw).clip(encode.low, encode.high) * 2.0**-encode.exponent).astype(np.float32)
-    stride, plan = -(-len(candidate.history.training) // (2 * _CHECKPOINTS)), candidate.design.recipe.plan
+    stride, plan = -(-len(candidate.history.training) // (2 * _CHECKPOINTS)), candidate.design.plan
     plan = replace(plan, epochs=stride * _CHECKPOINTS, rate=plan.rate / 10, threads=1)
     training, epochs = candidate.examples(task, candidate.rows, x), range(stride, plan.epochs + 1, stride)
     tuned = continued(task, candidate, plan, training, rounded=True, snapshots=epochs)

@@ -1,13 +1,11 @@
 """The default settings, which follow from the sizes of the data and of the network."""
 
-from dataclasses import dataclass
 from math import isqrt, prod
 
 from midge.nn.fitting import Plan
 from midge.nn.network import Network
-from midge.nn.optimisers import OPTIMISERS, SGD, AdamW, Muon, Optimiser
+from midge.nn.optimisers import OPTIMISERS, SCHEDULES, SGD, AdamW, Muon, Optimiser
 from midge.nn.parallel import threads_for
-from midge.nn.schedules import SCHEDULES
 from midge.nn.sliding import Sliding
 from midge.training.scaling import is_sparse
 from midge.training.task import Task
@@ -19,11 +17,7 @@ _FEW_INPUTS = 4  # With fewer, a network has little room to learn noise.
 _FEW_WINDOWS = 1000
 _MOST_DECAY = {AdamW: 1, Muon: 0.3, SGD: 1e-3}  # More would keep the weights from growing.
 
-
-@dataclass(frozen=True)
-class Recipe:
-    plan: Plan
-    input_dropout: float
+Recipe = tuple[Plan, float]  # and the dropout of the inputs
 
 
 def recipes(task: Task, network: Network) -> list[Recipe]:
@@ -66,7 +60,7 @@ def recipes(task: Task, network: Network) -> list[Recipe]:
             threads_for(network, batch_size),
             keeps_last=runs_to_the_end,
         )
-        return Recipe(plan, input_dropout if options.input_dropout is None else options.input_dropout)
+        return plan, input_dropout if options.input_dropout is None else options.input_dropout
 
     # Wider and deeper networks need shorter steps.
     widest = max(len(matrix.value) for matrix in network.matrices[:-1] or network.matrices)

@@ -23,16 +23,16 @@ def input_scaling(x: np.ndarray, channels: int) -> Affine:
         largest = values.max(0).astype(np.float64)
         if _share_a_unit(largest):
             largest[:] = largest.max()
-        return _affine(1 / np.where(largest > _TINY, largest, 1), np.zeros(channels))
+        return standardising(np.zeros(channels), largest)
     mean, spread = moments(values)
     if channels >= _MANY and x.itemsize == 1 and _share_a_unit(np.ptp(values.astype(np.int16), axis=0)):
         mean, spread = np.full(channels, mean.mean()), np.full(channels, np.sqrt(np.mean(spread**2)))
-    return _affine(1 / spread, -mean / spread)
+    return standardising(mean, spread)
 
 
-def standardising(rows: np.ndarray) -> Affine:
-    mean, spread = moments(rows)
-    return _affine(1 / spread, -mean / spread)
+def standardising(mean: np.ndarray, spread: np.ndarray) -> Affine:
+    spread = np.where(spread > _TINY, spread, 1)
+    return Affine((1 / spread).astype(np.float32), (0 - mean / spread).astype(np.float32))
 
 
 def _share_a_unit(spans: np.ndarray) -> bool:
@@ -52,7 +52,3 @@ def scaled(x: np.ndarray, scaling: Affine) -> np.ndarray:
     values = x.reshape(-1, len(scaling.scale)) * scaling.scale
     values += scaling.shift
     return values.reshape(len(x), prod(x.shape[1:]))
-
-
-def _affine(scale: np.ndarray, shift: np.ndarray) -> Affine:
-    return Affine(scale.astype(np.float32), shift.astype(np.float32))

@@ -1,6 +1,5 @@
 """Tries designs one change at a time, and keeps a change only where the tuning rows clearly favour it."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -67,9 +66,8 @@ def outcome(task: Task, candidate: Candidate, rounded: bool = False) -> Outcome:
     Where input scales compete, they are `rounded`: what a device would lose of each counts against it.
     """
     objective, y, unseen = candidate.design.objective, task.y, np.setdiff1d(task.split.tuning, candidate.rows)
-    rows, effective = (
-        (unseen, task.split.effective_tuning) if len(unseen) else (candidate.rows, len(candidate.rows))
-    )
+    rows = unseen if len(unseen) else candidate.rows
+    effective = task.split.effective_tuning if len(unseen) else len(rows)
     known = np.union1d(candidate.rows, rows)
     rare = known[is_rare(y[known])]
     both = np.concatenate([rows, rare])
@@ -94,23 +92,17 @@ def favouring_rare_classes(task: Task, candidate: Candidate) -> Candidate:
     rare = known[is_rare(task.y[known])]
     if not len(rare) or _recalls(task, candidate, rare).min() >= _ALL_FOUND:
         return candidate
-    for rival in _favouring(task, candidate, rare):
+    rival, plan, training = candidate, candidate.design.plan, candidate.examples(task, candidate.rows)
+    epochs = -(-_RARE_STEPS * plan.batch_size // len(training))
+    plan = replace(plan, epochs=epochs, rate=_RARE_RATE, weight_decay=0, keeps_last=True)
+    for weight in _RARE_WEIGHTS:
+        weights = np.where(np.isin(candidate.rows, rare), weight, 1).astype(np.float32)
+        rival = continued(task, rival, plan, replace(training, weights=weights / weights.mean()))
         # Short of all, they overlap the other classes, and it would only trade misses for false alarms.
         if _recalls(task, rival, rare).min() >= _ALL_FOUND:
             is_better = outcome(task, rival).beats(outcome(task, candidate))
             return replace(candidate, network=rival.network) if is_better else candidate
     return candidate
-
-
-def _favouring(task: Task, candidate: Candidate, rows: np.ndarray) -> Iterator[Candidate]:
-    """The candidate as it trains on, with `rows` counting for more and more."""
-    plan, training = candidate.design.recipe.plan, candidate.examples(task, candidate.rows)
-    epochs = -(-_RARE_STEPS * plan.batch_size // len(training))
-    plan = replace(plan, epochs=epochs, rate=_RARE_RATE, weight_decay=0, keeps_last=True)
-    for weight in _RARE_WEIGHTS:
-        weights = np.where(np.isin(candidate.rows, rows), weight, 1).astype(np.float32)
-        candidate = continued(task, candidate, plan, replace(training, weights=weights / weights.mean()))
-        yield candidate
 
 
 def _confuses_labels(task: Task, candidate: Candidate) -> bool:

@@ -1,6 +1,6 @@
 """What `train` tells the user."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -21,17 +21,16 @@ from midge.training.task import Task
 
 _ROWS_ALONE = "Features: each row as it is. If the rows are a sensor's samples, add --window"
 SECOND_TRY = "Some labels were confused. In case they differ in level, strength or pace, trying again"
-_NAMES_SHOWN = 12
-_LABELS_SHOWN = 50
+_NAMES_SHOWN, _LABELS_SHOWN = 12, 50
 _FEW_SUBJECTS = 3
 
 
 def opening(task: Task) -> Iterator[str]:
     data = task.data
     yield from data.notes
-    of = f" of {_listed(data.targets)}" if data.targets else ""
+    of = f" of {listed(data.targets)}" if data.targets else ""
     if data.labels:
-        yield f"Task: classification{of} into {len(data.labels)} labels ({_listed(data.labels)})"
+        yield f"Task: classification{of} into {len(data.labels)} labels ({listed(data.labels, _NAMES_SHOWN)})"
     else:
         yield f"Task: regression{of}"
     inputs = "x".join(str(size) for size in task.shape if size > 1) or "1"
@@ -46,13 +45,14 @@ def design(task: Task, design: Design) -> Iterator[str]:
         varied = {"speed": how.speed != 1, "gain": how.gain != 1, "tilt": how.sensors, "noise": how.noise}
         yield f"Varied in training: {', '.join(['timing', *filter(varied.get, varied)])}"
     network = built(design.layers, design.front.shapes[-1])
-    yield f"Network: {', '.join(map(_described, network.weighted))}; {network.matrix_size:,} weights"
+    layers = (f"{_kind(layer)} {layer.output_shape[2]}" for layer in network.weighted)
+    yield f"Network: {', '.join(layers)}; {network.matrix_size:,} weights"
 
 
 def after(
     task: Task, chosen: Candidate, model: Model, floats: Score, device: Score, fine_tuned: bool
 ) -> Iterator[str]:
-    history, plan, accepted = chosen.history, chosen.design.recipe.plan, chosen.design.input_range
+    history, plan, accepted = chosen.history, chosen.design.plan, chosen.design.input_range
     done = len(history.training)
     ending = (
         "Interrupted after" if history.interrupted else "Stopped early after" if done < plan.epochs else "Ran"
@@ -61,10 +61,8 @@ def after(
     yield f"{ending} {done:,} epochs of {plan.optimiser.__name__} ({settings}); kept epoch {history.kept:,}"
     if len(compressed := np.flatnonzero(accepted.compressed)):
         by_column = len(model.columns) == len(accepted.low)
-        names = (
-            _listed([model.columns[index] for index in compressed]) if by_column else "inputs with long tails"
-        )
-        yield f"Reads {names} on a logarithmic scale; the board still takes raw units"
+        names = [model.columns[index] for index in compressed] if by_column else ["inputs with long tails"]
+        yield f"Reads {listed(names)} on a logarithmic scale; the board still takes raw units"
     if fine_tuned:
         yield "Fine-tuned with 8-bit rounding (quantisation-aware)"
     held = task.split.validation
@@ -95,7 +93,9 @@ def caveats(task: Task, model: Model, device: Score) -> Iterator[str]:
         yield "The rows are sorted by a column, so the score holds for values within the data's range"
     if task.options.class_weights is not None:
         yield "Probabilities are those of a world in which each label is as common as its weight makes it"
-    elif missed := _rare_and_missed(model, device):
+        return
+    found, fair_share = zip(model.labels, device.found, strict=True), device.rows / max(len(model.labels), 1)
+    if missed := [label for label, (right, rows) in found if 2 * right < rows < fair_share / 2]:
         yield f"Most rows of {listed(missed)} are missed: --class-weights balanced finds more, with more false alarms"
 
 
@@ -173,19 +173,7 @@ def _results(model: Model, floats: Score, device: Score) -> Iterator[tuple[str, 
         yield name, f"{before[index][0] / rows:.2%}", f"{right / rows:.2%}", f"{right:,} of {rows:,}"
 
 
-def _rare_and_missed(model: Model, score: Score) -> list[str]:
-    fair_share = score.rows / max(len(model.labels), 1)
-    found = zip(model.labels, score.found, strict=True)
-    return [label for label, (right, rows) in found if 2 * right < rows < fair_share / 2]
-
-
-def _described(layer: Weighted) -> str:
-    if isinstance(layer, Dense):
-        return f"dense {layer.outputs}"
-    kind = "convolution" if isinstance(layer, Conv2D) else "depthwise"
-    return f"{kind} {layer.output_shape[2]}"
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = [verdict.printable(name) for name in names[:_NAMES_SHOWN]]
-    return ", ".join(shown + ["..."] * (len(names) > _NAMES_SHOWN))
+def _kind(layer: Weighted) -> str:
+    return (
+        "dense" if isinstance(layer, Dense) else "convolution" if isinstance(layer, Conv2D) else "depthwise"
+    )

@@ -7,7 +7,7 @@ import numpy as np
 
 from midge.data import Dataset
 from midge.errors import require
-from midge.graph import Affine, Graph, InputRange
+from midge.graph import Graph, InputRange
 from midge.graph.input_range import saturated
 from midge.graph.rewrite import extended
 from midge.model import Model, make_model
@@ -17,7 +17,7 @@ from midge.training.anomaly.mixture import Mixture, Tolerance, fit_mixture
 from midge.training.axes import sensor_axes
 from midge.training.comparison import Outcome
 from midge.training.front_ends import require_squarable
-from midge.training.scaling import scaled
+from midge.training.scaling import scaled, standardising
 from midge.training.splitting import FOLDS, folds, training_rows
 
 _FEWEST_ROWS = 2 * FOLDS
@@ -79,7 +79,9 @@ def train_detector(data: Dataset, features: Features, seed: int) -> Detector:
     values = front(series)
     span = np.ptp(front(accepted.compress(anomalies[::10])).astype(np.float64), axis=0)
     changes = front(borne) - values[rows] + _FINEST * span * random.normal(size=(len(rows), size))
-    scaling = _scaling(values, changes)
+    # Features are scaled by how they vary and how they may. A constant's own spread is only rounding.
+    variance = values.var(0, np.float64) + np.square(changes, dtype=np.float64).mean(0)
+    scaling = standardising(values.mean(0, np.float64), np.sqrt(variance))
     x = scaled(values, scaling).astype(np.float64)
     tolerance = Tolerance(x[rows], changes * scaling.scale)
 
@@ -145,11 +147,8 @@ def _input_range(data: Dataset, axes: list[list[int]]) -> InputRange:
     centre = np.median(values, 0)
     usual = np.maximum(np.percentile(abs(values - centre), 90, 0), tails.knee)
     knee = 2 ** np.ceil(np.log2(np.where(is_long, 2 * usual, 1)))
-    return (
-        replace(linear, centre=np.rint(centre / knee) * knee, knee=knee * is_long)
-        if is_long.any()
-        else linear
-    )
+    compressed = replace(linear, centre=np.rint(centre / knee) * knee, knee=knee * is_long)
+    return compressed if is_long.any() else linear
 
 
 def _drift(moves: np.ndarray, axes: list[list[int]]) -> tuple[float, ...]:
@@ -157,15 +156,6 @@ def _drift(moves: np.ndarray, axes: list[list[int]]) -> tuple[float, ...]:
     for sensor in axes:  # A turn moves the level in every direction but its own.
         drift[sensor] = np.sqrt(np.square(moves[:, sensor]).sum(1).mean() / (len(sensor) - 1))
     return tuple(drift.tolist()) if axes else ()
-
-
-def _scaling(values: np.ndarray, changes: np.ndarray) -> Affine:
-    """Standardises features by how they vary and how they may. A constant's own spread is only rounding."""
-    mean = values.mean(0, np.float64)
-    variance = values.var(0, np.float64) + np.square(changes, dtype=np.float64).mean(0)
-    spread = np.sqrt(variance)
-    spread = np.where(spread > 1e-30, spread, 1)
-    return Affine((1 / spread).astype(np.float32), (-mean / spread).astype(np.float32))
 
 
 def _rarely_passed(scores: np.ndarray, share: float) -> float:

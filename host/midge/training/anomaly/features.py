@@ -9,7 +9,7 @@ from midge.errors import listed, require
 from midge.graph import AveragePool, Concat, Graph, Op, Reshape, Window, features
 from midge.graph.rewrite import branched, chain, extended
 from midge.training.front_ends import FRONT_ENDS, is_sound, mel, silence, spectrum
-from midge.training.scaling import standardising
+from midge.training.scaling import moments, standardising
 
 Features = str | Sequence[Op] | None
 
@@ -38,7 +38,9 @@ def summary(data: Dataset, chosen: Features = None) -> Graph:
         case "mel":  # How much each band varies tells a rattle or a click from a steady hum.
             return _statistics(extended(raw, *mel(data)), ("mean", "std"))
         case "raw":  # Scaled first, since the device holds a flat row on one grid.
-            return extended(raw, standardising(data.x.reshape(-1, size // window)), Reshape((1, 1, size)))
+            return extended(
+                raw, standardising(*moments(data.x.reshape(-1, size // window))), Reshape((1, 1, size))
+            )
     are_operators = isinstance(chosen, list | tuple) and all(isinstance(op, Op) for op in chosen)
     require(are_operators, f"--features is one of {listed(list(FRONT_ENDS))}, not {chosen!r}")
     assert not isinstance(chosen, str)
