@@ -87,6 +87,14 @@ def test_labels_that_differ_only_in_strength_are_learnt(save):
     assert midge.evaluate(model, save(takes(range(20, 30)), "unseen")).accuracy == 1
 
 
+def test_two_postures_among_gestures_are_told_apart_with_one_held_out_take_each(save):
+    takes = {f"g{k}": [flick(k % 3, seed, (5, -5)[k // 3]) for seed in range(8)] for k in range(6)}
+    for name, pose in ("flat", GRAVITY), ("upright", GRAVITY[::-1]):
+        takes[name] = [noise(60, seed + len(takes) * 10) + pose for seed in range(8)]
+    result, log = trained(folder := save(takes), epochs=60)
+    assert "Kept network 2" in log and midge.evaluate(result.model, folder).accuracy == 1
+
+
 def test_a_still_label_is_idle_whatever_its_name_and_sets_the_trigger(save):
     takes = {name: [flick(axis, seed) for seed in range(8)] for axis, name in enumerate(("left", "up"))}
     result, log = trained(save({**takes, "ruhe": [noise(900, 0) + GRAVITY]}), epochs=60)

@@ -100,9 +100,7 @@ def add_commands(commands: Any) -> None:
         help="what the board must accept, where that is more than the data shows; repeat it for several",
     )
     add("--bits", type=int, choices=[8, 16], help="default: 8 where accuracy allows")
-    add(
-        "--fine-tune", action=argparse.BooleanOptionalAction, help="default: if 8 bits lose over half a point"
-    )
+    add("--fine-tune", action=argparse.BooleanOptionalAction, help="default: if 8 bits lose accuracy")
 
 
 def _sizes(text: str) -> list[int]:

@@ -51,7 +51,10 @@ def quantised(task: Task, candidate: Candidate) -> tuple[Model, bool]:
 
     def is_faithful(model: Model) -> bool:
         found = model.run(x).outputs
-        is_close = not _outcome(expected, y).beats(_outcome(found, y), _TOLERATED_LOSS)
+        exact = replace(
+            _outcome(expected, y), effective_rows=np.inf
+        )  # In doubt, 16 bits are the safe choice.
+        is_close = not exact.beats(_outcome(found, y), _TOLERATED_LOSS)
         return is_close and finds_each_class(expected.argmax(1), found.argmax(1), y)
 
     in_8_bits = model if bits or fine_tune else model_of(floats, 8)
