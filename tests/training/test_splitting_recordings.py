@@ -103,7 +103,8 @@ def test_a_tilt_keeps_the_length_of_each_vector():
     takes = tuple(Take(random.normal(size=(400, 6)).astype(np.float32), label, Path(label)) for label in "ab")
     data = with_own_labels(Path(), windows(Path(), Recordings(takes, tuple("uvwxyz")), 40))
     plain, tilted = (
-        drawn(data, np.arange(9), Variation(tilt=tilt), np.random.default_rng(1)) for tilt in (0, 0.3)
+        drawn(data, np.arange(9), Variation(tilt=0.3, sensors=sensors), np.random.default_rng(1))
+        for sensors in ([], [[0, 1, 2], [3, 4, 5]])
     )
     lengths = [np.linalg.norm((x - x.mean(1, keepdims=True)).reshape(-1, 3), axis=1) for x in (plain, tilted)]
     assert np.allclose(*lengths, atol=1e-4) and not np.allclose(plain, tilted, atol=0.1)

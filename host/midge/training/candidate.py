@@ -96,7 +96,8 @@ def _fitted(
     tuning: Examples | None,
     snapshot_epochs: Collection[int],
 ) -> Candidate:
-    design, snapshots = candidate.design, []
+    design = candidate.design
+    snapshots: list[tuple[int, Graph]] = []
     augmenter = Augmenter(task.data, candidate.rows, design.input_range) if task.augments else None
 
     def after_epoch(history: History) -> None:
