@@ -192,3 +192,9 @@ def _from_probabilities(values: np.ndarray, task: str | None, names: Sequence[st
         )
     _check_class_count([labels[i] for i in np.unique(y)] if one_hot else labels, what)
     return Targets(CLASSIFICATION, y, labels, None if one_hot else values.astype(np.float32))
+
+
+def by_class(classes: np.ndarray) -> list[np.ndarray]:
+    """The rows of each class, in order."""
+    order = np.argsort(classes, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(classes[order])) + 1)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from midge.data.targets import by_class
 from midge.errors import MidgeError
 from midge.model.head import cut
 from midge.model.model import Model
@@ -27,21 +28,16 @@ def with_centroids(model: Model, x: np.ndarray | None, y: np.ndarray | None) -> 
     if y is None:
         sample = order[: ROWS_A_CENTROID * count * len(model.labels)]
     else:
-        sample = np.concatenate([rows[: ROWS_A_CENTROID * count] for rows in _by_class(order, y[order])])
+        sample = np.concatenate([order[own[: ROWS_A_CENTROID * count]] for own in by_class(y[order].ravel())])
     features = parts.body.run(x[sample]).outputs.astype(float)
     classes = parts.classes(features)
     centroids = [
         group.mean(0) + parts.zero
-        for rows in _by_class(features, classes)
-        for group in _groups(np.unique(rows, axis=0), count)
+        for rows in by_class(classes)
+        for group in _groups(np.unique(features[rows], axis=0), count)
         if len(group) >= FEWEST_ROWS
     ]
     return replace(model, centroids=np.rint(centroids).astype(np.uint16)) if centroids else model
-
-
-def _by_class(rows: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
-    order = np.argsort(classes.ravel(), kind="stable")
-    return np.split(rows[order], np.flatnonzero(np.diff(classes.ravel()[order])) + 1)
 
 
 def _groups(rows: np.ndarray, count: int) -> list[np.ndarray]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from math import ceil
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from midge.recording.clock import Loss
+from midge.training.motion import swings
 
 # Each row is a sample's channels, and then the Loss just before it. So a take carries its own losses.
 LOSSES = len(Loss._fields)
@@ -19,12 +19,6 @@ def channels(rows: np.ndarray) -> np.ndarray:
 
 def loss(rows: np.ndarray) -> Loss:
     return Loss(*map(int, rows[:, -LOSSES:].sum(axis=0)))
-
-
-def swings(samples: np.ndarray, span: int) -> np.ndarray:
-    """For each run of `span` samples, the widest range of any channel."""
-    series = np.ascontiguousarray(samples.T)
-    return np.ptp(sliding_window_view(series, span, axis=1), axis=2).max(axis=0)
 
 
 class Timed:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from midge.data.targets import by_class
+
 _CHANCE = 0.1  # A row that columns drawn apart would give this often repeats because there are few values.
 _NEIGHBOURS = 24  # the most near copies that a row can be seen to have
 _GAP = 2.5  # times as far as its near copies lies the next neighbour of a row. Even steps give up to 2.
@@ -37,12 +39,6 @@ def originals(x: np.ndarray, classes: np.ndarray) -> np.ndarray:
         copied |= np.isin(near, near[near != rows[first]])
         found[rows] = np.where(copied[same], near[same], rows)
     return found
-
-
-def by_class(classes: np.ndarray) -> list[np.ndarray]:
-    """The rows of each class, in order."""
-    order = np.argsort(classes, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(classes[order])) + 1)
 
 
 def _expected(rows: np.ndarray, x: np.ndarray) -> np.ndarray:

@@ -45,8 +45,8 @@ def is_steady(data: Dataset) -> bool:
 def idle_labels(data: Dataset) -> list[int]:
     """The labels that stand for nothing happening, by their names or their stillness."""
     assert data.y is not None
-    swings = _range(data.x, 1).max(1)
-    usual = np.array([np.median(swings[data.y == index]) for index in range(len(data.labels))])
+    whole = (data.x.max(1).astype(np.float64) - data.x.min(1)).max(1)
+    usual = np.array([np.median(whole[data.y == index]) for index in range(len(data.labels))])
     return [
         index
         for index, label in enumerate(data.labels)
@@ -63,25 +63,24 @@ def trigger_level(data: Dataset, idle: list[int]) -> float | None:
     span = max(data.window // 8, 2)
     groups, rows = np.unique(data.groups, return_index=True)
     takes = [data.recordings.takes[group].samples for group in groups]
-    found = [(_swings(take, span), row) for take, row in zip(takes, rows, strict=True) if len(take) >= span]
-    peaks = [swings.max() for swings, row in found if data.y[row] not in idle]
+    found = [
+        (swings(take, span, (span + 1) // 2), row)
+        for take, row in zip(takes, rows, strict=True)
+        if len(take) >= span
+    ]
+    peaks = [own.max() for own, row in found if data.y[row] not in idle]
     if not peaks:
         return None
     weak = np.percentile(peaks, _WEAK)
-    rest = np.percentile(
-        [swings.min() for swings, _ in found], 25
-    )  # Many takes are cut too close to hold any.
+    rest = np.percentile([own.min() for own, _ in found], 25)  # Many takes are cut too close to hold any.
     # An idle label often holds stray movements too, so only its calmer takes count as rest.
-    if calm := [swings.max() for swings, row in found if data.y[row] in idle and swings.max() < weak]:
+    if calm := [own.max() for own, row in found if data.y[row] in idle and own.max() < weak]:
         rest = max(rest, np.median(calm))
     # Far below the weakest event, or its slow parts would be taken for the rest between two.
     return float(f"{max(np.sqrt(rest * weak), weak / 4):.3g}") if rest < weak else None
 
 
-def _swings(samples: np.ndarray, span: int) -> np.ndarray:
-    """The widest range of any channel in each stretch of `span` samples."""
-    return _range(sliding_window_view(samples, span, axis=0)[:: (span + 1) // 2], 2).max(1)
-
-
-def _range(values: np.ndarray, axis: int) -> np.ndarray:
-    return values.max(axis).astype(np.float64) - values.min(axis)
+def swings(samples: np.ndarray, span: int, step: int = 1) -> np.ndarray:
+    """The most that any channel changes, peak to peak, in each stretch of `span` samples."""
+    series = np.ascontiguousarray(samples.T, np.float64)
+    return np.ptp(sliding_window_view(series, span, axis=1)[:, ::step], axis=2).max(0)

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from midge.data import Dataset
-from midge.training.copies import by_class, originals
+from midge.data.targets import by_class
+from midge.training.copies import originals
 
 SHARE, LARGEST_SHARE = 0.1, 1 / 3
 FOLDS = 5
