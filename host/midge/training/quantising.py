@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from midge.graph import Graph, every_class
-from midge.integer import Encode
+from midge.integer import ends
 from midge.model import Model, make_model
 from midge.quantiser.judging import finds_each_class, judged_rows, means_by_kind
 from midge.simulator.ops import levels
@@ -45,15 +45,16 @@ def quantised(task: Task, candidate: Candidate) -> tuple[Model, bool]:
     if candidate.history.interrupted or not (may_gain if fine_tune is None else fine_tune):
         return model, False
 
-    rows = judged_rows(task.y, _JUDGED_ROWS)
+    # Rows that give the score must choose nothing.
+    known = np.union1d(candidate.rows, np.setdiff1d(task.split.tuning, task.split.validation))
+    rows = known[judged_rows(task.y[known], _JUDGED_ROWS)]
     x, y = data.x[rows], task.y[rows]
     expected = every_class(floats(x)) if data.labels else floats(x)
 
     def is_faithful(model: Model) -> bool:
         found = model.run(x).outputs
-        exact = replace(
-            _outcome(expected, y), effective_rows=np.inf
-        )  # In doubt, 16 bits are the safe choice.
+        # In doubt, 16 bits are the safe choice.
+        exact = replace(_outcome(expected, y), effective_rows=np.inf)
         is_close = not exact.beats(_outcome(found, y), _TOLERATED_LOSS)
         return is_close and finds_each_class(expected.argmax(1), found.argmax(1), y)
 
@@ -80,8 +81,7 @@ def _outcome(outputs: np.ndarray, y: np.ndarray) -> Outcome:
 
 def _fine_tuning(task: Task, candidate: Candidate, model: Model) -> list[Graph]:
     """Graphs from along the way as it trains on in 8 bits, on inputs as `model` rounds and clips them."""
-    encode = model.graph.nodes[0].op
-    assert isinstance(encode, Encode)
+    encode, _ = ends(model.graph)
     raw = task.data.x[candidate.rows].reshape(-1, *model.graph.input_shape)
     x = (levels(encode, raw).clip(encode.low, encode.high) * 2.0**-encode.exponent).astype(np.float32)
     stride, plan = -(-len(candidate.history.training) // (2 * _CHECKPOINTS)), candidate.design.plan

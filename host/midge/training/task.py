@@ -18,9 +18,7 @@ class Task:
     y: np.ndarray
     options: Options
     shape: Shape  # of one raw input
-    has_features: (
-        bool  # before the network: the data is windows in time, and the options leave their shape alone
-    )
+    has_features: bool  # before the network: it takes windows in time, and no option reshapes them
     split: Split
     random: np.random.Generator
     teacher: np.ndarray | None = None  # its probability of each label, one row an example
