@@ -26,6 +26,8 @@ def interpolate(x: np.ndarray, curve: integer.Curve) -> np.ndarray:
 
 def levels(op: integer.Encode, x: np.ndarray) -> np.ndarray:
     """Raw inputs on the encoder's scale, before they are clipped."""
+    if x.dtype.kind != "f" and op.knee is None and op.exponent.min() >= 0:
+        return x.astype(np.int64) << op.exponent
     scaled = np.ldexp(x.astype(np.float64), op.exponent.astype(np.int32))
     if op.centre is None or op.knee is None:
         return rounded(scaled)

@@ -49,10 +49,12 @@ def beyond(results: np.ndarray, by: integer.Rescale) -> np.ndarray:
 
 
 def _run(graph: Graph, x: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """Every value, and for each input whether a layer flagged it."""
-    values = [_as_input(graph, x)]
-    flagged = np.zeros(len(values[0]), bool)
-    for node in graph.nodes:
+    """Every value, and for each input whether it sets `clipped`."""
+    (encode, _), x = integer.ends(graph), _as_input(graph, x)
+    wanted = levels(encode, x)
+    held = wanted.clip(encode.low, encode.high)
+    values, flagged = [x, held.astype(np.int64, copy=False) - encode.origin], (held != wanted).any((1, 2, 3))
+    for node in graph.nodes[1:]:
         op: Any = node.op
         inputs = [values[i] for i in node.inputs]
         if by := flagging(op):
@@ -66,13 +68,12 @@ def _run(graph: Graph, x: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
 
 def simulate(graph: Graph, x: np.ndarray) -> Result:
     """Run an integer graph on raw inputs, one a row."""
-    encode, decode = integer.ends(graph)
+    _, decode = integer.ends(graph)
     require(len(x), "there are no inputs")
     scores, clipped = [], []
     for rows in graph.batches(len(x)):
         values, flagged = _run(graph, x[rows])
-        wanted = levels(encode, values[0])
-        clipped.append(flagged | ((wanted < encode.low) | (wanted > encode.high)).any((1, 2, 3)))
+        clipped.append(flagged)
         scores.append(values[-1][:, 0, 0])
     joined = np.concatenate(scores)
     fraction, exponent = np.frexp(joined)
