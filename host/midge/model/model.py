@@ -9,7 +9,7 @@ from midge.data.missing import Missing
 from midge.errors import require
 from midge.files import File
 from midge.graph import Graph
-from midge.integer import Decode, Encode, prove
+from midge.integer import ends, prove
 from midge.model.file import read, save
 from midge.simulator import Result, simulate
 
@@ -43,9 +43,7 @@ class Model:
 
     @property
     def input_type(self) -> str:
-        encode = self.graph.nodes[0].op
-        assert isinstance(encode, Encode)
-        return encode.input_type
+        return ends(self.graph)[0].input_type
 
     @property
     def bits(self) -> int:
@@ -67,11 +65,10 @@ class Model:
     @property
     def probabilities(self) -> bool:
         """Whether it is a classifier whose outputs cannot leave 0..1, unlike an imported file's raw scores."""
-        *_, last = self.graph.nodes
-        decode, stored = last.op, self.graph.nodes[last.inputs[0] - 1].grid
-        assert isinstance(decode, Decode) and stored
-        ends = np.ldexp(np.outer((0, stored.top), decode.multiplier) + decode.offset, decode.exponent)
-        return bool(self.labels and abs(ends - 0.5).max() < 0.51)  # A grid may overshoot by a step.
+        decode, stored = ends(self.graph)[1], self.graph.nodes[self.graph.nodes[-1].inputs[0] - 1].grid
+        assert stored
+        limits = np.ldexp(np.outer((0, stored.top), decode.multiplier) + decode.offset, decode.exponent)
+        return bool(self.labels and abs(limits - 0.5).max() < 0.51)  # A grid may overshoot by a step.
 
     def run(self, x: np.ndarray) -> Result:
         """What the device answers to each row of `x`."""
