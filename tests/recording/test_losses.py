@@ -99,7 +99,7 @@ def test_a_slow_port_is_told_from_a_slow_sampler_and_buffering_helps(record, mon
         board.run("def write(text, write=write): sleep_us(87 * len(text)); write(text)")
         return loaded
 
-    monkeypatch.setattr(sampler, "load", load_at_115200_baud)
+    monkeypatch.setattr("midge.commands.record.load", load_at_115200_baud)
     assert "add --buffered" in record(microphone(), status=1)
     record(microphone(), "--buffered --countdown 0")
     (take,) = read_recordings("recordings").takes
