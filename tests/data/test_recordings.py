@@ -275,7 +275,7 @@ def timed(name, step, start=0):
 
 @pytest.mark.parametrize(
     "name, step, start",
-    [("timestamp", 16, 0), ("timestamp", 16_000, 0), ("t", 16, 5000), ("time", 16 * 10**6, 17 * 10**17)],
+    [("timestamp", 16, 0), ("timestamp", 16_000, 0), ("t", 16, 5000), ("time", 16 * 10**6, 17 * 10**11)],
 )
 def test_a_clock_in_no_stated_unit(folder, name, step, start):
     root = folder(dict.fromkeys(["a/1.csv", "b/1.csv"], timed(name, step, start)))
@@ -285,6 +285,18 @@ def test_a_clock_in_no_stated_unit(folder, name, step, start):
         read_training(root, rate=2)
     assert [len(read_recordings(root, rate=rate).takes[0].samples) for rate in (62.5, 100)] == [250, 400]
     assert read_inputs(root, columns=["x"], window=50).rate is None  # for a model that has no rate
+
+
+@pytest.mark.parametrize("per_ms", [1, 10**3, 10**6])
+def test_a_clock_that_counts_from_1970_shows_its_unit(folder, per_ms):
+    assert (
+        read_recordings(folder({"a.csv": timed("timestamp", 16 * per_ms, 17 * 10**11 * per_ms)})).rate == 62.5
+    )
+
+
+def test_samples_that_arrive_in_bursts_have_their_mean_rate(folder):
+    text = "time_ms,x\n" + "".join(f"{i // 5 * 50 + i % 5},{np.sin(i):.3f}\n" for i in range(501))
+    assert read_recordings(folder({"a.csv": text})).rate == 100
 
 
 @pytest.mark.parametrize("day", ["2026-03-01T", "2026-03-01 ", ""])
@@ -348,6 +360,23 @@ def test_levels_that_could_be_either_are_refused(folder):
     with pytest.raises(MidgeError, match="--group carol is no folder"):
         read_training(root, group="carol")
     assert read_training(root, group="sit").labels == ("ann", "bob")
+
+
+@pytest.mark.parametrize("pattern", ["{who}/{doing}_{take}.csv", "{who}/{who}_{doing}_{take}.csv"])
+def test_peoples_folders_of_named_activities_are_not_taken_for_labels(folder, pattern):
+    root = tree(folder, pattern, "ann bob")
+    with pytest.raises(MidgeError, match="--group ann or --group sit"):
+        read_training(root)
+    assert read_training(root, group="ann").labels == ("sit", "walk")
+
+
+def test_folders_of_activities_need_no_option_for_the_people_in_their_names(folder):
+    assert read_training(tree(folder, "{doing}/{who}_{take}.csv", "ann bob")).labels == ("sit", "walk")
+
+
+@pytest.mark.parametrize("pattern", ["{who}_{doing}_{take}.csv", "{doing}_{who}_{take}.csv"])
+def test_a_group_in_a_name_is_no_part_of_the_label(folder, pattern):
+    assert read_training(tree(folder, pattern, "ann bob"), group="ann").labels == ("sit", "walk")
 
 
 def test_people_alone_are_labels(folder):

@@ -64,6 +64,15 @@ def test_one_unit_holds_for_a_whole_folder(tmp_path):
     assert np.array_equal(shallow, values) and np.array_equal(deep, values / 256)
 
 
+@pytest.mark.parametrize("name", ["{}/{}.wav", "{}_{}.wav"])
+@pytest.mark.parametrize("silent, dtype", [(1, np.int16), (3, np.float32)])
+def test_a_silent_take_leaves_the_unit_and_a_faint_label_sets_it(tmp_path, name, silent, dtype):
+    for take in range(3):
+        save(tmp_path / name.format("go", take), tone(100, 2**21), 24)
+        save(tmp_path / name.format("hum", take), tone(100, 100 if take < silent else 2**21), 24)
+    assert read_recordings(tmp_path).takes[0].samples.dtype == dtype
+
+
 def test_a_model_of_16_bit_samples_is_given_them_or_a_refusal(tmp_path):
     save(tmp_path / "quiet.wav", tone(100, 2000).round(), 24)
     x = read_inputs(tmp_path / "quiet.wav", window=RATE // 4, full_scale=None).x

@@ -91,3 +91,19 @@ def test_a_regression_reaches_beyond_its_calibration(tmp_path):
     result = midge.import_model(path, calibrate=X).run(2.5 * X)
     assert not result.clipped.any()
     np.testing.assert_allclose(result.outputs, onnx_outputs(path, 2.5 * X), atol=0.1)
+
+
+@pytest.mark.parametrize("ending", ["Softmax", "Identity"])
+def test_a_model_that_cannot_follow_its_file_is_not_saved_unasked(tmp_path, ending):
+    path, output, x = (
+        write_onnx(tmp_path, [1, 4], f"a = MatMul(x, w) y = {ending}(a)", w=(4, 3)),
+        tmp_path / "m",
+        X.copy(),
+    )
+    x[7, 0] = 1e6
+    with pytest.raises(midge.MidgeError, match=r"1e\+06, in row 8: leave out .* --bits 16"):
+        midge.import_model(path, output, calibrate=x, labels="a,b,c")
+    assert not output.exists()
+    assert midge.import_model(path, calibrate=x, labels="a,b,c", bits=16).labels
+    model = midge.import_model(path, calibrate=np.delete(x, 7, 0), labels="a,b,c")
+    assert np.mean(model.run(X).classes == onnx_outputs(path, X).argmax(1)) > 0.97

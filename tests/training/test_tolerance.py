@@ -100,6 +100,10 @@ def test_named_axes_that_rest_at_mid_scale():
         ((40, 41, 39), 0.1, ()),
         ((25, 40, 1013), (0.1, 0.3, 0.2), ()),
         ((25, 40, 1013), (0.15, 1, 1), ("temperature", "humidity", "pressure")),
+        ((25, 40, 1013), (0.5, 1, 0.8), ()),
+        ((60, 55, 58), 0.3, ()),
+        ((74, 72, 75), 0.3, ("temp1", "temp2", "temp3")),
+        ((60, 55, 58), 0.3, ("x_temp", "y_temp", "z_temp")),
         ((25, *GRAVITY), 0.02, ()),
     ],
 )
@@ -114,6 +118,7 @@ def test_a_temperature_that_rises_is_caught(level, noise, columns):
     [
         ("aX aY aZ gX gY gZ", [[0, 1, 2], [3, 4, 5]]),
         ("x_max temp y_max lux humidity z_max", [[0, 2, 5]]),
+        ("axial radial tangential rpm load power", [[0, 1, 2]]),
         ("ch1 ch2 ch3 ch4 ch5 ch6", [[0, 1, 2]]),
     ],
 )

@@ -121,7 +121,8 @@ def import_model(
     )
     for line in description(imported, model, classifier.added, bits is not None):
         log(line)
-    for line in () if x is None else comparison(imported, classifier, model, x, truth):
+    must_follow = bits is None and not imported.quantised and model.width != "8-bit"
+    for line in () if x is None else comparison(imported, classifier, model, x, truth, must_follow):
         log(line)
     if names and data and data.labels and truth is None:
         log(f"The data's labels are {listed(data.labels)}: give them with --labels, in the outputs' order")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from midge.errors import counted, listed
+from midge.errors import MidgeError, counted, listed
 from midge.importers import Imported
 from midge.importers.ending import Classifier
 from midge.model import Model
@@ -12,6 +12,7 @@ from midge.quantiser.encode import real_inputs, stored_units
 
 _MACS_COMPARED = 2e8
 _CLASSES_SHOWN = 20
+_MOST_MOVED = 0.03  # of the outputs' range, on average
 
 
 def description(imported: Imported, model: Model, added: str | None, bits_asked: bool) -> Iterator[str]:
@@ -34,22 +35,34 @@ def description(imported: Imported, model: Model, added: str | None, bits_asked:
 
 
 def comparison(
-    imported: Imported, classifier: Classifier, model: Model, x: np.ndarray, truth: np.ndarray | None
+    imported: Imported,
+    classifier: Classifier,
+    model: Model,
+    x: np.ndarray,
+    truth: np.ndarray | None,
+    must_follow: bool,
 ) -> Iterator[str]:
     """The device's answers beside the file's. `truth` is class indices or targets, where the data has them."""
+    real = real_inputs(imported.graph, x, model.input_type)
     with np.errstate(all="ignore"):
-        expected = imported.run(real_inputs(imported.graph, x, model.input_type))
+        expected = imported.run(real)
     quota = int(np.clip(_MACS_COMPARED // (imported.graph.macs + 1), 16, 5000))
-    if not classifier.added:
-        # The rows with the most extreme answers are the ones that a narrow range would spoil.
-        extremes = np.append(expected.max(1).argmax(), expected.min(1).argmin())
-        rows = np.union1d(_spaced(np.arange(len(x)), quota), extremes)
-        found = model.run(x[rows]).outputs[:, -imported.outputs :]
-        moved = abs(found - expected[rows]) / (np.ptp(expected) or 1)
-        yield (
-            f"On {counted(len(rows), 'calibration input')}, the outputs differ from the file's "
-            f"by {moved.mean():.2%} of their range, and at worst by {moved.max():.2%}"
+    # The rows with the most extreme answers are the ones that a narrow range would spoil.
+    extremes = np.append(expected.max(1).argmax(), expected.min(1).argmin())
+    rows = np.union1d(_spaced(np.arange(len(x)), quota), extremes)
+    found = model.run(x[rows]).outputs[:, -imported.outputs :]
+    wanted = classifier.graph(real[rows]) if classifier.added else expected[rows]
+    moved = abs(found - wanted) / (1 if model.probabilities else np.ptp(wanted) or 1)
+    differs = f"outputs differ from the file's by {moved.mean():.2%} of their range, and at worst by {moved.max():.2%}"
+    if must_follow and moved.mean() > _MOST_MOVED and np.ptp(wanted):
+        farthest = np.unravel_index(abs(x - np.median(x, 0)).argmax(), x.shape)
+        raise MidgeError(
+            f"the calibration data spans more than 16 bits can follow, and the {differs}. Its farthest value is "
+            f"{x[farthest]:g}, in row {farthest[0] + 1}: leave out any that the board will never read, or accept "
+            "this with --bits 16"
         )
+    if not classifier.added:
+        yield f"On {counted(len(rows), 'calibration input')}, the {differs}"
         if truth is not None and not model.labels:
             theirs, ours = (np.sqrt(np.mean((each - truth[rows]) ** 2)) for each in (expected[rows], found))
             yield f"RMSE against the data's targets: {theirs:.4g} for the file, and {ours:.4g} on the device"

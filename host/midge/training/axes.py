@@ -10,9 +10,15 @@ from midge.data import Dataset
 
 _ALIKE = 8  # On the axes of one sensor, the usual steps between samples are within this factor of each other.
 # What accelerometers read for 1 g: in g, m/s², mg and the like, or in counts.
-_GRAVITIES = np.concatenate([10.0 ** np.arange(-3, 7), 2.0 ** np.arange(7, 19)])
+_GRAVITIES = np.concatenate([[1, 10], 10.0 ** np.arange(3, 7), 2.0 ** np.arange(7, 19)])
 _MISCALIBRATION = 0.07
-_QUIETEST = 4e-4  # of gravity: an accelerometer's own noise is more, and a barometer's is less
+_QUIETEST = 1e-4  # of gravity: an accelerometer's own noise is more
+_AIR_PRESSURES = np.array(
+    [1e3, 1e5]
+)  # These pass for gravity, so there it takes more noise than a barometer has.
+_NOISIEST_BAROMETER = 2e-3
+_AXIS = re.compile("axial|radial|tangential|vertical|horizontal|lateral|longitudinal|forward|[xyz]")
+_SCALAR = re.compile(r"temp|volt|current|humid|press|^t\d")
 
 
 def sensor_axes(data: Dataset) -> list[list[int]]:
@@ -20,8 +26,9 @@ def sensor_axes(data: Dataset) -> list[list[int]]:
 
     Then neighbours are axes if together they read gravity, or else move alike about zero, as a gyroscope's do.
     """
-    if len({re.sub(r"\d+|^[^xyzXYZ]$", "", name) for name in data.columns}) > 1:
-        return _named(data.columns)
+    names = [name.lower() for name in data.columns]
+    if len({re.sub(r"\d+|^[^xyz]$", "", name) for name in names}) > 1 or any(map(_SCALAR.search, names)):
+        return _named(names)
     x = data.x[:: 1 + len(data) // 200].astype(np.float64)
     x = x.reshape(len(x), data.window or 1, -1)
     levels, motion, count = x.mean(1), abs(np.diff(x, axis=1)).mean((0, 1)), x.shape[2]
@@ -30,7 +37,8 @@ def sensor_axes(data: Dataset) -> list[list[int]]:
     for first in range(0, count - size + 1, 1 if count % 3 else 3):
         run = list(range(first, first + size))
         strength, least = np.median(np.linalg.norm(levels[:, run], axis=1)), motion[run].min()
-        if abs(strength / _GRAVITIES - 1).min() < _MISCALIBRATION and least > _QUIETEST * strength:
+        quietest = _NOISIEST_BAROMETER if _is_near(strength, _AIR_PRESSURES) else _QUIETEST
+        if _is_near(strength, _GRAVITIES) and least > quietest * strength:
             feel_gravity.append(run)
         elif max(strength, motion[run].max()) < _ALIKE * least:
             rest_at_zero.append(run)
@@ -43,12 +51,16 @@ def sensor_axes(data: Dataset) -> list[list[int]]:
     return sorted(found)
 
 
+def _is_near(value: float, others: np.ndarray) -> bool:
+    return bool(abs(value / others - 1).min() < _MISCALIBRATION)
+
+
 def _named(columns: Sequence[str]) -> list[list[int]]:
-    """Names that differ only in an x, y or z, such as ax and ay, or "Gyro X (dps)" and "Gyro Y (dps)"."""
+    """Names that differ only in a direction, such as ax and ay, or "axial (g)" and "radial (g)"."""
     sensors = defaultdict(list)
-    for channel, name in enumerate(map(str.lower, columns)):
-        for letter in re.finditer("[xyz]", name):
-            sensors[name[: letter.start()], name[letter.end() :]].append(channel)
+    for channel, name in enumerate(columns):
+        for axis in () if _SCALAR.search(name) else _AXIS.finditer(name):
+            sensors[name[: axis.start()], name[axis.end() :]].append(channel)
     return [channels for channels in sensors.values() if 2 <= len(channels) <= 3]
 
 

@@ -21,6 +21,9 @@ _SUBJECT = re.compile(
     r"(?:person|subject|subj|sub|user|participant|volunteer|speaker|patient|machine|device|id|session|day|trial)"
     r"(?: ?\d.*| [a-z])"
 )
+_ACTIVITY = re.compile(
+    r"\b(?:idle|still|normal|ok|good|healthy|walk|jog|sit|stand|fall|wave|punch|shake|yes)(?:\w?ing)?\b"
+)
 
 
 def labels_and_subjects(
@@ -33,9 +36,8 @@ def labels_and_subjects(
     depth = max(sorted(depths), key=depths.__getitem__, default=0)
     levels = [[names[i] if i < len(names) else "" for names in below] for i in range(depth)]
     levels = levels[:1] + [level for level in levels[1:] if len(_names(level)) > 1]
-    named = labels_from_names(files)
-
     groups = [_level_of(name, root, files, levels) for name in (reading.group or "").split(",") if name]
+    named = labels_from_names(_without(files, groups[0]) if groups else files)
     left = [level for level in levels if level not in groups]
     others = [level for level in left if not all(_SUBJECT.fullmatch(words(name)) for name in _names(level))]
     if not left:
@@ -43,6 +45,10 @@ def labels_and_subjects(
     elif others:
         labels = others[0]
         doubt = next((level for level in others[1:] if _recurs(level, labels)), None)
+        inner = labels_from_names(_without(files, labels))
+        # ann/walk_01.csv and walk/ann_01.csv have one form, so only their words can raise a doubt.
+        if not (doubt or groups or _tells_acts(labels)) and _tells_acts(inner) and _recurs(inner, labels):
+            doubt = inner
         if doubt and not reading.for_model:
             raise _two_meanings(root, labels, doubt)
     else:  # person1/walk.csv, or else the people are what is to be told apart
@@ -66,6 +72,20 @@ def _names(level: Level) -> set[str]:
     return set(level) - {""}
 
 
+def _without(files: list[Path], group: Level) -> list[Path]:
+    """ann_walk_01.csv as walk_01.csv, where ann is its group."""
+    return [
+        file.with_name(
+            re.sub(rf"^{re.escape(own)}[-_ ]+(?=[^\W\d])|[-_ ]{re.escape(own)}(?=[-_ .])", "", file.name)
+        )
+        for file, own in zip(files, group, strict=True)
+    ]
+
+
+def _tells_acts(level: Level) -> bool:
+    return len(_names(level)) > 1 and any(_ACTIVITY.search(words(name)) for name in _names(level))
+
+
 def _shown(level: Level) -> str:
     return listed(sorted(_names(level)), 4)
 
@@ -81,7 +101,7 @@ def _matches(level: Level, labels: Sequence[str]) -> int:
 
 def _two_meanings(root: Path, outer: Level, inner: Level) -> MidgeError:
     return MidgeError(
-        f"the labels in {root} could be the folders {_shown(outer)} or those inside them, {_shown(inner)}: "
+        f"the labels in {root} could be the folders {_shown(outer)} or the names inside them, {_shown(inner)}: "
         f"name one that is a person or a sitting and no label, with --group {min(_names(outer))} "
         f"or --group {min(_names(inner))}"
     )
@@ -91,8 +111,9 @@ def _level_of(group: str, root: Path, files: list[Path], levels: list[Level]) ->
     """The level of folders, or else the part of the files' names, that holds `group`."""
     parts = [re.split(r"[-_. ]+", file.stem) for file in files]
     in_names = [[own[i] if i < len(own) else "" for own in parts] for i in range(max(map(len, parts)))]
-    found = [level for level in levels if fold(group) in map(fold, _names(level))]
-    found = found or [level for level in in_names if fold(group) in map(fold, _names(level))]
+    for candidates in levels, in_names, [labels_from_names(files)]:
+        if found := [level for level in candidates if fold(group) in map(fold, _names(level))]:
+            break
     if len(found) != 1:
         problem = "is at several levels of" if found else "is no folder, nor part of a file's name, in"
         raise MidgeError(

@@ -31,6 +31,8 @@ def clock_of_numbers(name: str, times: np.ndarray, unit: float | None = None) ->
     if not step:
         return None
     unit = next((_SECONDS[word] for word in words(name).split() if word in _SECONDS), unit)
+    since_1970 = (each for each in _UNITS if 1e9 < times[0] * each < 4e9 and step * each < 1)
+    unit = unit or next(since_1970, None)
     if unit is None and step == 1:  # It may only count the samples.
         return None
     return Clock(name, step, unit or (1.0 if step < 0.9 else None))
@@ -54,8 +56,8 @@ def _step(times: np.ndarray) -> float | None:
     steps = np.diff(times[~np.isnan(times)])
     if not len(steps) or np.median(steps) < 1e-9:
         return None
-    # The mean is finer than a clock's tick; steps over a gap or a wrap are left out of it.
-    return float(steps[(steps >= 0) & (steps <= 2 * np.median(steps))].mean())
+    # The mean holds for a coarse clock, and for samples that arrive in bursts. A rare gap or wrap is left out.
+    return float(steps[(steps >= 0) & (steps <= 2 * np.percentile(steps, 98, method="lower"))].mean())
 
 
 def match_rates(root: Path, dumps: dict[Path, Dump], reading: Reading, notes: list[str]) -> float | None:

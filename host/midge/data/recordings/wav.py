@@ -1,5 +1,7 @@
 """WAV files of any depth, in one unit."""
 
+import re
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +54,7 @@ def match_units(dumps: dict[Path, Dump], wanted: FullScale, notes: list[str]) ->
     scales = {file: dump.full_scale for file, dump in dumps.items() if dump.full_scale}
     if wanted != "auto":
         full_scale = wanted
-    elif all(_suits_int16(take, own) for file, own in scales.items() for take in dumps[file].takes):
+    elif _suit_int16({file: dumps[file] for file in scales}, scales):
         full_scale = None  # what a board's microphone gives
     else:
         full_scale = min(set(scales.values()) - {1.0}, default=1.0)
@@ -68,14 +70,17 @@ def match_units(dumps: dict[Path, Dump], wanted: FullScale, notes: list[str]) ->
     return full_scale
 
 
-def _suits_int16(samples: np.ndarray, own: float) -> bool:
-    if samples.dtype == np.int16:
-        return True
-    if np.abs(samples).max() > own:
-        return False
-    steps = samples * (INT16_SCALE / own)
-    is_exact = (steps == np.rint(steps)).all(axis=0)
-    return bool(np.all(is_exact | (np.ptp(steps, axis=0) >= FEWEST_STEPS)))
+def _suit_int16(sounds: dict[Path, Dump], scales: dict[Path, float]) -> bool:
+    """Whether 16 bits hold every sample, and the shape of most of each label's sounds. The rest are pauses."""
+    in_folders, shaped = len({file.parent for file in sounds}) > 1, defaultdict(list)
+    for file, dump in sounds.items():
+        steps = np.concatenate(dump.takes) * np.float32(INT16_SCALE / scales[file])
+        if abs(steps).max() > INT16_SCALE:
+            return False
+        keeps_shape = (steps == np.rint(steps)).all(axis=0) | (np.ptp(steps, axis=0) >= FEWEST_STEPS)
+        label = file.parent if in_folders else re.split(r"(?<=\D)\d|\.", file.name)[0]
+        shaped[label].append(keeps_shape.all())
+    return all(np.mean(each) > 0.5 for each in shaped.values())
 
 
 def _in_unit(file: Path, samples: np.ndarray, own: float, full_scale: float | None) -> np.ndarray:
