@@ -76,6 +76,48 @@ def test_a_group_is_no_input_and_follows_its_rows(save_columns, people):
         read_training(path, group="who", columns="a,who")
 
 
+@pytest.mark.parametrize(
+    "name, values",
+    [("Patient", [f"P{i % 6}" for i in ROWS]), ("subject_id", ROWS % 6), ("motorID", ROWS % 30)],
+)
+@pytest.mark.parametrize("columns", [None, "a"])
+def test_people_are_kept_apart_unasked(save_columns, name, values, columns):
+    path = save_columns(**{name: values}, a=A, y=ROWS % 6 < 3 if name != "motorID" else B)
+    data = read_training(path, columns=columns)
+    assert data.columns == ("a",) and len(set(zip(data.subjects, values, strict=True))) == len(set(values))
+    assert len(set(data.subjects)) == len(set(values))
+    assert read_training(path, columns=[name, "a"]).subjects is None
+
+
+def test_people_whom_the_target_follows_stop_until_settled(save_columns):
+    with pytest.raises(MidgeError, match="--columns user,a, or leave it out with --columns a"):
+        read_training(save_columns(user=np.array(["ann", "bob", "cy"])[ROWS % 3], a=A, y=A + 9 * (ROWS % 3)))
+
+
+def test_a_few_machines_are_an_input(save_columns):
+    assert read_training(save_columns(pump_id=ROWS % 3, a=A, y=A + ROWS % 3)).columns == ("pump_id", "a")
+
+
+def test_numbers_are_not_dropped_for_a_word_that_most_cells_hold(save_columns):
+    with pytest.raises(MidgeError, match="line 3: 'ERR' in column 'a'"):
+        read_training(save_columns(a=np.where(ROWS % 3, "ERR", A.astype(str)), b=B, y=SORTED))
+
+
+def test_a_bare_zero_among_three_decimals_is_no_doubt(save_columns):
+    volts = [f"{1 + i / 100:.3f}" if i % 9 else "0" for i in ROWS]
+    assert read_training(save_columns(volts=volts, y=SORTED)).x.max() == pytest.approx(2.19)
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%d %b %Y %H:%M", "%B %d %Y %I:%M:%S %p", "%d-%b-%y %H:%M:%S.000", "%m/%d/%Y %I:%M %p"]
+)
+def test_times_of_day_and_named_months_sort_shuffled_rows(save_columns, spelling):
+    steps = np.random.default_rng(1).permutation(120)
+    moments = (np.datetime64("2023-12-30T10:00") + steps * np.timedelta64(50, "m")).tolist()
+    data = read_training(save_columns(when=[m.strftime(spelling) for m in moments], a=A, y=B))
+    assert np.array_equal(data.times, steps)
+
+
 @pytest.mark.parametrize("columns", [None, "a"])
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M:%S", "%Y/%m/%d", "%d.%m.%Y %H:%M", "%m/%d/%Y", "%s"])
 def test_times_sort_shuffled_rows(save_columns, spelling, columns):

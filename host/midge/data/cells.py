@@ -25,7 +25,8 @@ _MEASURE = re.compile(
     r"([-+]?)([$€£¥]?) ?([-+]?[.,]?\d(?:[\d.,' ]{0,30}\d)?) ?([^\d\s.,;|:_+-][^\d\s,;|]{0,7}[23]?)?"
 )
 _ORDINALS = ("st", "nd", "rd", "th")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTH = rf"(?:{MONTHS})[a-z]*"
 _DATE = re.compile(
     rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}(?![\d.])|\d+:\d\d|\d\d?[ -]{_MONTH}\b|{_MONTH}[ -]\d", re.I
 )

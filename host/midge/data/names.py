@@ -8,6 +8,9 @@ _ROW_NUMBER = re.compile(
     r"#|n°|nº|№|no|nr|n|i|num|number|idx|index|row|line|sample|serial|obs|observation|record|entry|seq|lfd(?: nr)?|"
     r"unnamed \d+|(?:.+ )?id|(?:row|sample|record|serial|sr|s|sl|line) (?:no|nr|num|number|index)"
 )
+_PERSON = re.compile(
+    r"(?:subject|patient|participant|person|volunteer|user|speaker)(?: (?:id|no|number|name))?"
+)
 _DATE = re.compile(r"(?:.+ )?(?:date|datetime|timestamp|time stamp|datum|fecha)(?: .+)?")
 _UNIT = r"(?: (?:ms|us|μs|ns|s|sec))?"
 _CLOCK = re.compile(r"(?:ts|ticks?|millis|micros|uptime)" + _UNIT)
@@ -21,6 +24,10 @@ def words(name: str) -> str:
 
 def names_row_numbers(name: str) -> bool:
     return bool(_ROW_NUMBER.fullmatch(words(name)))
+
+
+def names_people(name: str) -> bool:
+    return bool(_PERSON.fullmatch(words(name)))
 
 
 def names_date(name: str) -> bool:

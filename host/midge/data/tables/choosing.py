@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from midge.data.cells import DATE, MISSING, NO_LABEL, NUMBER, TEXT, kind_of
-from midge.data.names import TARGET_NAMES, names_row_numbers, words
+from midge.data.names import TARGET_NAMES, names_people, names_row_numbers, words
 from midge.data.reading import Names
 from midge.data.tables.column import Column
 from midge.data.tables.order import ROW_NUMBERS, TIMES, Order, counts_in_ones, order_in
@@ -76,6 +76,17 @@ def usual_target(table: Table, inputs: Sequence[Column] = ()) -> Column:
             f"{table.path}: column {target.name!r} {holds}: name the one to predict with --target"
         )
     return target
+
+
+def usual_group(table: Table, taken: Sequence[Column]) -> list[Column]:
+    """The first column that tells people, or many machines, apart. Later rows will come from others."""
+    for column in table.columns:
+        if column not in taken and (names_people(column.name) or words(column.name).endswith(" id")):
+            count = len(set(column.labels))
+            is_many = count > (2 if names_people(column.name) else FEW_VALUES)
+            if is_many and 2 * count <= len(table.lines) and column.labels.all():
+                return [column]
+    return []
 
 
 def usual_inputs(

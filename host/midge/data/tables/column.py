@@ -12,7 +12,7 @@ import numpy as np
 from midge.data import cells
 from midge.data.cells import DATE, MEASURE, MISSING, NUMBER, TEXT, kind_of
 from midge.data.limits import LARGEST
-from midge.data.targets import number_label
+from midge.data.targets import FEW_VALUES, number_label
 
 SAMPLE = 200
 
@@ -25,7 +25,7 @@ _ONLY_WITH = {
 }
 _MILLIONS = {".": re.compile(r",\d{3},"), ",": re.compile(r"\.\d{3}\.")}
 _UNGROUPED = re.compile(r"^[^\d\n]*\d{4}", re.M)
-_POINTLESS = re.compile(r"^[^\d\n]*\d+[^\d.\n]*$", re.M)
+_POINTLESS = re.compile(r"^[^\d\n]*[1-9]\d*[^\d.\n]*$", re.M)  # A bare 0 goes with any spelling.
 _LAST_ZERO = re.compile(r"\.\d\d0")
 
 
@@ -72,6 +72,8 @@ class Column:
         sample = every[:: len(every) // SAMPLE + 1]
         if all(kind_of(cell) == MISSING for cell in sample):
             sample = list(dict.fromkeys(every))[:SAMPLE]
+        if len(set(sample)) > FEW_VALUES:  # One word, such as ERR, must not outvote many different numbers.
+            sample = list(set(sample))
         kinds = Counter(
             NUMBER if cells.tidy(cell).lower() in cells.TRUTHS else kind_of(cell) for cell in sample
         )

@@ -20,6 +20,7 @@ from midge.data.tables.choosing import (
     holds_labels,
     names_of,
     order_of,
+    usual_group,
     usual_inputs,
     usual_target,
 )
@@ -39,6 +40,10 @@ def training_table(table: Table, reading: Reading) -> Dataset:
     task, series = reading.task, bool(reading.window)
     inputs, subject = find_all(table, reading.columns), _subject(table, reading)
     targets = find_all(table, reading.targets) or [usual_target(table, inputs + subject)]
+    unasked = [] if subject or series else usual_group(table, inputs + targets)
+    if unasked:
+        subject, reading = unasked, replace(reading, group=unasked[0].name)
+        table.notes.append(f"dropped {reading.group} (taken for the --group); --columns chooses the inputs")
     choice = Choice(inputs) if inputs else usual_inputs(table, targets, subject, not series, series)
     _check_roles(table, choice.inputs, targets, subject)
     as_text = len(targets) == 1 and task != REGRESSION and holds_labels(table, targets[0], task)
@@ -49,7 +54,7 @@ def training_table(table: Table, reading: Reading) -> Dataset:
     assert data.y is not None
     data = with_targets(_timed(table, data, choice.inputs), data.y, task, f"{table.path}: ")
     if not (inputs or series):
-        data = without_doubt(table, data, choice)
+        data = without_doubt(table, data, replace(choice, doubtful=[*choice.doubtful, *unasked]))
     used = f"used {counted(len(data), 'row')} and {counted(len(data.columns), 'input')}"
     summary = f"{used}: {listed(data.columns, 16)}; the target is {listed(data.targets)}"
     return replace(data, notes=(summary, *data.notes))

@@ -8,7 +8,7 @@ from warnings import catch_warnings
 
 import numpy as np
 
-from midge.data.cells import NUMBER
+from midge.data.cells import MONTHS, NUMBER
 from midge.data.names import names_clock, names_date, names_row_numbers, names_time, words
 from midge.data.tables.column import Column
 
@@ -16,7 +16,11 @@ ROW_NUMBERS, TIMES = "row numbers", "dates or times"
 
 _UNIX_SECONDS = (1e9, 4e9)
 _FEWEST_ROWS = 10  # Fewer may count in ones, or rise, by chance.
-_DAY = re.compile(r"(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})")
+_MONTHS = {name: -number for number, name in enumerate(MONTHS.split("|"), 1)}  # Negative: a name is no day.
+_FIELD = rf"(\d{{1,4}}|{MONTHS})[a-z]*"
+_STAMP = re.compile(
+    rf"^ *{_FIELD}[-/. ]+{_FIELD}[-/., ]+(\d{{1,4}})(?:[t, ]+(\d\d?):(\d\d):?(\d\d)?[.\d ]*([ap]m)?)?", re.M
+)
 
 
 class Order(NamedTuple):
@@ -84,18 +88,22 @@ def _moments(column: Column) -> np.ndarray | None:
         values = column.numbers.values
         is_uptime = values[0] < _UNIX_SECONDS[0] and _restarts(np.diff(values))
         return None if is_uptime else values
-    cells = column.cells()
     with suppress(ValueError), catch_warnings(action="ignore"):  # NumPy warns that it converts time zones
-        return np.array(cells, "datetime64[ms]").astype(np.float64)
-    dates = [cell.lstrip().partition(" ")[0] for cell in cells]
-    matches = {date: _DAY.match(date) for date in set(dates)}
-    parts = {date: tuple(map(int, match.groups())) for date, match in matches.items() if match}
-    if len(parts) < len(matches):
+        return np.array(column.cells(), "datetime64[ms]").astype(np.float64)
+    stamps = _STAMP.findall(column.text.lower())
+    if len(stamps) <= column.text.count("\n"):
         return None
-    first, second, third = np.array([parts[date] for date in dates]).T
+    *fields, half = zip(*stamps, strict=True)
+    number = {text: _MONTHS.get(text[:3]) or int(text or 0) for text in set().union(*fields)}
+    first, second, third, hour, minute, seconds = (np.array([*map(number.get, each)]) for each in fields)
+    hour = np.where(np.array(half) == "", hour, hour % 12 + 12 * (np.array(half) == "pm"))
     orders = (
         [(first, second, third)] if first.max() > 31 else [(third, second, first), (third, first, second)]
     )
-    days = [(year * 12 + month) * 31 + day for year, month, day in orders if month.max() <= 12]
+    moments = [
+        ((year * 12 + abs(month)) * 31 + day) * 86400 + hour * 3600 + minute * 60 + seconds
+        for year, month, day in orders
+        if month.max() <= 12 and day.min() > 0
+    ]
     # Where 01/02 could be either day, the file's own order says which.
-    return min(days, key=lambda day: np.count_nonzero(np.diff(day) < 0), default=None)
+    return max(moments, key=lambda each: abs(np.sign(np.diff(each)).sum()), default=None)
