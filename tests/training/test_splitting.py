@@ -133,3 +133,12 @@ def test_a_row_is_worth_what_the_variance_of_a_mean_shows(memory):
         series[step] += memory * series[step - 1]
     worth = series.var() / series.mean(0).var() / len(series)
     assert np.mean([independent_share(one) for one in series.T[:20]]) == pytest.approx(worth, rel=0.2)
+
+
+def test_a_row_far_from_all_others_is_learnt_and_does_not_pick_the_epoch():
+    x = rng().normal(20, 2, (500, 3))
+    y = x.sum(1)
+    before = split(table(x, y, "regression"), None, rng())
+    x[row := before.tuning[7], 0] = 4095
+    after = split(table(x, y, "regression"), None, rng())
+    assert row in after.training and len(after.tuning) > 0.8 * len(before.tuning)

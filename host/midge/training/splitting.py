@@ -63,6 +63,8 @@ def split(data: Dataset, share: float | None, random: np.random.Generator) -> Sp
         share = SHARE / (1 - min(share, LARGEST_SHARE))  # of the rest
         tuning = _whole_subjects(data, rest, share, random) if _has_subjects(data) else rest[:0]
         tuning = tuning if len(tuning) else held_out(rest, share, _SORTED_TUNING if is_sorted else _TUNING)
+        if len(tuning) and not data.labels:  # The error of one row far from all others would pick the epoch.
+            tuning = tuning[_within_reach(data, tuning, without(rest, tuning))]
         rest = without(rest, tuning)
         # A row with many copies would outvote the others.
         tuning = tuning[np.sort(np.unique(sources[tuning], return_index=True)[1])]
@@ -99,6 +101,14 @@ def training_rows(data: Dataset, held_out: np.ndarray) -> np.ndarray:
             overlaps = abs(data.starts[near] - data.starts[held_out]) < data.window
             usable[near[overlaps & (data.groups[near] == data.groups[held_out])]] = False
     return np.flatnonzero(usable)
+
+
+def _within_reach(data: Dataset, rows: np.ndarray, learnt: np.ndarray) -> np.ndarray:
+    """Which `rows` have no value beyond those `learnt` by more than their whole range."""
+    values = _columns(data, np.append(rows, learnt))
+    values, learnt = values[: len(rows)], values[len(rows) :]
+    low, high = learnt.min(0).astype(np.float64), learnt.max(0).astype(np.float64)
+    return np.asarray(((2 * low - high <= values) & (values <= 2 * high - low)).all(1))
 
 
 def _recordings(data: Dataset, rows: np.ndarray) -> np.ndarray:

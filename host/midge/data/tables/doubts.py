@@ -37,7 +37,7 @@ def _check_left_out(table: Table, data: Dataset, choice: Choice) -> None:
         values = column.numbers.values if column.kind == NUMBER else np.unique_inverse(column.labels)[1]
         values = values[data.kept]
         if not (data.labels and _comes_in_runs(values, data.y)) and _helps_to_predict(values, data.x, y):
-            why = "helps to predict the target, but could be a measurement or just the order or the source of the rows"
+            why = "helps to predict the target, but could be a measurement or just bookkeeping"
             raise _doubt(table, column, choice, why)
     if choice.copies and not _mostly_predict(data.x, y):
         why = "matches the target one to one, so it could be its cause or just its name"
