@@ -84,6 +84,15 @@ def test_a_remounted_sensor_is_normal_and_a_fallen_one_is_not(machine, first, un
     assert flagged(model, made(45, (1, 1, 0), seed=9)) == flagged(model, made(180, (1, 1, 0), seed=9)) == 1
 
 
+def test_a_tables_axes_may_be_remounted_if_they_read_gravity():
+    def rows(degrees=0, seed=0, level=GRAVITY):
+        return turned(shaking(200, level, seed=seed), degrees)[:, 0].astype(np.float32)
+
+    model = midge.train_anomaly(Dataset(rows(), columns=("ax", "ay", "az"))).model
+    assert flagged(model, rows(3, 1)) <= 0.05 and flagged(model, rows(40, 1)) == 1
+    assert sensor_axes(Dataset(rows(level=(3, 4, 5)), columns=("x", "y", "z"))) == []
+
+
 def test_named_axes_that_rest_at_mid_scale():
     def made(degrees, seed):
         return np.rint(2048 + 410 * turned(shaking(200, seed=seed), degrees)).astype(np.uint16)

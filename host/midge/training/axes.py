@@ -27,10 +27,13 @@ def sensor_axes(data: Dataset) -> list[list[int]]:
     Then neighbours are axes if together they read gravity, or else move alike about zero, as a gyroscope's do.
     """
     names = [name.lower() for name in data.columns]
-    if len({re.sub(r"\d+|^[^xyz]$", "", name) for name in names}) > 1 or any(map(_SCALAR.search, names)):
-        return _named(names)
     x = data.x[:: 1 + len(data) // 200].astype(np.float64)
     x = x.reshape(len(x), data.window or 1, -1)
+    if x.shape[1] == 1:  # In a table, x, y and z may as well be a position.
+        strengths = ((axes, np.linalg.norm(x[:, 0, axes], axis=1)) for axes in _named(names))
+        return [axes for axes, each in strengths if _is_near(np.percentile(each, [[25], [75]]), _GRAVITIES)]
+    if len({re.sub(r"\d+|^[^xyz]$", "", name) for name in names}) > 1 or any(map(_SCALAR.search, names)):
+        return _named(names)
     levels, motion, count = x.mean(1), abs(np.diff(x, axis=1)).mean((0, 1)), x.shape[2]
     size = 2 if count == 2 else 3
     feel_gravity, rest_at_zero = [], []
@@ -51,8 +54,9 @@ def sensor_axes(data: Dataset) -> list[list[int]]:
     return sorted(found)
 
 
-def _is_near(value: float, others: np.ndarray) -> bool:
-    return bool(abs(value / others - 1).min() < _MISCALIBRATION)
+def _is_near(values: np.ndarray, levels: np.ndarray) -> bool:
+    """Whether a number, or all of a column of them, is near one of the levels."""
+    return bool((abs(np.atleast_2d(values) / levels - 1) < _MISCALIBRATION).all(0).any())
 
 
 def _named(columns: Sequence[str]) -> list[list[int]]:

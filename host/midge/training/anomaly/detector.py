@@ -62,9 +62,9 @@ def train_detector(data: Dataset, features: Features, seed: int) -> Detector:
         len(data) >= _FEWEST_ROWS, f"--anomaly needs at least {_FEWEST_ROWS} rows or windows, not {len(data)}"
     )
     require_squarable(data.x)
-    random, is_windowed = np.random.default_rng(seed), (data.window or 1) > 1
+    random = np.random.default_rng(seed)
     raw = data.x.reshape(len(data), data.window or 1, -1)
-    axes = sensor_axes(data) if is_windowed and features != "raw" else []
+    axes = sensor_axes(data) if features != "raw" else []
     accepted, fold = _input_range(data, axes), folds(data, random)
     series = accepted.compress(raw)
     front = summary(replace(data, x=series), features)
