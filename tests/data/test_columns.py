@@ -78,7 +78,11 @@ def test_a_group_is_no_input_and_follows_its_rows(save_columns, people):
 
 @pytest.mark.parametrize(
     "name, values",
-    [("Patient", [f"P{i % 6}" for i in ROWS]), ("subject_id", ROWS % 6), ("motorID", ROWS % 30)],
+    [
+        ("Patient", [f"P{i % 6}" for i in ROWS]),
+        ("subject_id", ROWS % 6),
+        ("motorID", [f"m{i % 30}" for i in ROWS]),
+    ],
 )
 @pytest.mark.parametrize("columns", [None, "a"])
 def test_people_are_kept_apart_unasked(save_columns, name, values, columns):
@@ -94,8 +98,9 @@ def test_people_whom_the_target_follows_stop_until_settled(save_columns):
         read_training(save_columns(user=np.array(["ann", "bob", "cy"])[ROWS % 3], a=A, y=A + 9 * (ROWS % 3)))
 
 
-def test_a_few_machines_are_an_input(save_columns):
-    assert read_training(save_columns(pump_id=ROWS % 3, a=A, y=A + ROWS % 3)).columns == ("pump_id", "a")
+@pytest.mark.parametrize("name, values", [("pump_id", ROWS % 3), ("can_id", ROWS % 30), ("user", ROWS % 30)])
+def test_numbers_that_may_be_measured_are_no_group(save_columns, name, values):
+    assert read_training(save_columns(**{name: values}, a=A, y=values > 1)).columns == (name, "a")
 
 
 def test_numbers_are_not_dropped_for_a_word_that_most_cells_hold(save_columns):

@@ -9,7 +9,7 @@ _ROW_NUMBER = re.compile(
     r"unnamed \d+|(?:.+ )?id|(?:row|sample|record|serial|sr|s|sl|line) (?:no|nr|num|number|index)"
 )
 _PERSON = re.compile(
-    r"(?:subject|patient|participant|person|volunteer|user|speaker)(?: (?:id|no|number|name))?"
+    r"(?:subject|patient|participant|volunteer|(?:person|user|speaker)(?= ))(?: (?:id|no|number|name))?"
 )
 _DATE = re.compile(r"(?:.+ )?(?:date|datetime|timestamp|time stamp|datum|fecha)(?: .+)?")
 _UNIT = r"(?: (?:ms|us|μs|ns|s|sec))?"

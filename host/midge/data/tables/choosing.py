@@ -80,11 +80,13 @@ def usual_target(table: Table, inputs: Sequence[Column] = ()) -> Column:
 
 def usual_group(table: Table, taken: Sequence[Column]) -> list[Column]:
     """The first column that tells people, or many machines, apart. Later rows will come from others."""
-    for column in table.columns:
-        if column not in taken and (names_people(column.name) or words(column.name).endswith(" id")):
+    for column in (column for column in table.columns if column not in taken):
+        name, is_text = words(column.name), column.kind == TEXT
+        # As numbers, "user" may be a processor's load and "can id" a measurement.
+        are_people = names_people(name) or (is_text and name in ("person", "user"))
+        if are_people or (is_text and name.endswith(" id")):
             count = len(set(column.labels))
-            is_many = count > (2 if names_people(column.name) else FEW_VALUES)
-            if is_many and 2 * count <= len(table.lines) and column.labels.all():
+            if (2 if are_people else FEW_VALUES) < count <= len(table.lines) / 2 and column.labels.all():
                 return [column]
     return []
 
