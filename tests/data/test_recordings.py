@@ -294,6 +294,11 @@ def test_a_clock_that_counts_from_1970_shows_its_unit(folder, per_ms):
     )
 
 
+def test_pauses_between_short_takes_leave_the_rate(folder):
+    text = "time_ms,x\n" + "".join(f"{i // 20 * 3000 + i * 10},{np.sin(i):.3f}\n" for i in range(200))
+    assert read_recordings(folder({"a.csv": text})).rate == 100
+
+
 def test_samples_that_arrive_in_bursts_have_their_mean_rate(folder):
     text = "time_ms,x\n" + "".join(f"{i // 5 * 50 + i % 5},{np.sin(i):.3f}\n" for i in range(501))
     assert read_recordings(folder({"a.csv": text})).rate == 100
@@ -362,7 +367,9 @@ def test_levels_that_could_be_either_are_refused(folder):
     assert read_training(root, group="sit").labels == ("ann", "bob")
 
 
-@pytest.mark.parametrize("pattern", ["{who}/{doing}_{take}.csv", "{who}/{who}_{doing}_{take}.csv"])
+@pytest.mark.parametrize(
+    "pattern", ["{who}/{doing}_{take}.csv", "{who}/{doing}{take}.csv", "{who}/{who}_{doing}_{take}.csv"]
+)
 def test_peoples_folders_of_named_activities_are_not_taken_for_labels(folder, pattern):
     root = tree(folder, pattern, "ann bob")
     with pytest.raises(MidgeError, match="--group ann or --group sit"):

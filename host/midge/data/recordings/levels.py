@@ -143,5 +143,6 @@ def labels_from_names(files: list[Path]) -> Level:
     labels = [re.split(r"[-_ ]+\(?\d|\.", stem)[0] or stem for stem in stems]
     labels = [match[1] if (match := re.match(r"(\d+)[-_ ]", label)) else label for label in labels]
     bare = [label.rstrip("0123456789") for label in labels]  # punch1, punch2, flex1
-    is_counted = len(set(labels)) == len(labels) and all(bare) and 1 < len(set(bare)) < len(bare)
+    places = {file.parent / label for file, label in zip(files, labels, strict=True)}
+    is_counted = len(places) == len(labels) and all(bare) and 1 < len(set(bare)) < len(bare)
     return bare if is_counted else labels

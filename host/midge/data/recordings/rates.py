@@ -57,7 +57,7 @@ def _step(times: np.ndarray) -> float | None:
     if not len(steps) or np.median(steps) < 1e-9:
         return None
     # The mean holds for a coarse clock, and for samples that arrive in bursts. A rare gap or wrap is left out.
-    return float(steps[(steps >= 0) & (steps <= 2 * np.percentile(steps, 98, method="lower"))].mean())
+    return float(steps[(steps >= 0) & (steps <= 2 * np.percentile(steps, 92, method="lower"))].mean())
 
 
 def match_rates(root: Path, dumps: dict[Path, Dump], reading: Reading, notes: list[str]) -> float | None:

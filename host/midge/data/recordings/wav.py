@@ -54,7 +54,7 @@ def match_units(dumps: dict[Path, Dump], wanted: FullScale, notes: list[str]) ->
     scales = {file: dump.full_scale for file, dump in dumps.items() if dump.full_scale}
     if wanted != "auto":
         full_scale = wanted
-    elif _suit_int16({file: dumps[file] for file in scales}, scales):
+    elif _suit_int16(dumps, scales):
         full_scale = None  # what a board's microphone gives
     else:
         full_scale = min(set(scales.values()) - {1.0}, default=1.0)
@@ -70,11 +70,11 @@ def match_units(dumps: dict[Path, Dump], wanted: FullScale, notes: list[str]) ->
     return full_scale
 
 
-def _suit_int16(sounds: dict[Path, Dump], scales: dict[Path, float]) -> bool:
+def _suit_int16(dumps: dict[Path, Dump], scales: dict[Path, float]) -> bool:
     """Whether 16 bits hold every sample, and the shape of most of each label's sounds. The rest are pauses."""
-    in_folders, shaped = len({file.parent for file in sounds}) > 1, defaultdict(list)
-    for file, dump in sounds.items():
-        steps = np.concatenate(dump.takes) * np.float32(INT16_SCALE / scales[file])
+    in_folders, shaped = len({file.parent for file in scales}) > 1, defaultdict(list)
+    for file, own in scales.items():
+        steps = np.concatenate(dumps[file].takes) * np.float32(INT16_SCALE / own)
         if abs(steps).max() > INT16_SCALE:
             return False
         keeps_shape = (steps == np.rint(steps)).all(axis=0) | (np.ptp(steps, axis=0) >= FEWEST_STEPS)
