@@ -142,3 +142,10 @@ def test_a_row_far_from_all_others_is_learnt_and_does_not_pick_the_epoch():
     x[row := before.tuning[7], 0] = 4095
     after = split(table(x, y, "regression"), None, rng())
     assert row in after.training and len(after.tuning) > 0.8 * len(before.tuning)
+
+
+def test_frames_that_share_only_a_hot_pixel_are_no_copies():
+    random = np.random.default_rng(0)
+    x = random.normal(40, 3, (450, 64)).astype(np.uint8)
+    x[np.arange(450), random.integers(0, 64, 450)] = random.integers(200, 256, 450)
+    assert (originals(x, np.zeros(450)) == np.arange(450)).mean() > 0.99

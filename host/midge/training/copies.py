@@ -8,25 +8,30 @@ from midge.data.targets import by_class
 
 _CHANCE = 0.1  # A row that columns drawn apart would give this often repeats because there are few values.
 _NEIGHBOURS = 24  # the most near copies that a row can be seen to have
-_GAP = 2.5  # times as far as its near copies lies the next neighbour of a row. Even steps give up to 2.
+_GAP = 2  # times as far as its near copies, at least, lies the next neighbour of a row
 _ODDS = 1000  # against such a gap among rows that are spread evenly
 _DIMENSIONS = 32  # A random projection to so many keeps distances well enough.
 _LEAF = 128  # rows that are all compared with one another
 _TREES = 4  # at most: one alone parts some copies, and cuts false clumps off the edge of a crowd
 _NEGLIGIBLE = 0.002  # of the rows: so few in clumps are not worth another tree
+_SCALE_ROWS = 256
 _VALUES_A_BATCH = 1 << 20
 
 
 def originals(x: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """For each row, the first of its class that it is a copy of, or else itself."""
     x, random = x.reshape(len(x), -1), np.random.default_rng(0)
-    sample = x[:: 1 + x.size // _VALUES_A_BATCH].astype(np.float64)
-    spread = sample.std(0)
-    varied = int(np.count_nonzero(spread))
+    sample = x[:: 1 + len(x) // _SCALE_ROWS].astype(np.float64)
+    low, middle, high = np.quantile(sample, (0.16, 0.5, 0.84), 0)
+    span = x.max(0).astype(np.float64) - x.min(0)
+    spread = np.where(high > low, high - low, np.where(span > 0, span, 1))
+    varied = int(np.count_nonzero(span))
     projection = np.linalg.qr(random.normal(size=(x.shape[1], min(x.shape[1], _DIMENSIONS))))[0]
-    projection /= np.where(spread > 0, spread, np.inf)[:, None]
+    # Far values are drawn in, or rows that share only a spike would pass for copies.
     batches = np.array_split(x, min(len(x), 1 + x.size // _VALUES_A_BATCH))
-    points = np.concatenate([batch @ projection for batch in batches])
+    points = np.concatenate(
+        [np.arcsinh((batch - middle) / spread, dtype=np.float32) @ projection for batch in batches]
+    )
 
     found = np.arange(len(x))
     for rows in by_class(classes):
