@@ -83,9 +83,11 @@ def quantise(
                 break
         return result, found.outputs
 
-    def is_accurate(sixteen: Layers) -> bool:
+    def is_accurate(sixteen: Layers, margin: float) -> bool:
+        expected, found = calibration.outputs[rows], converted(sixteen)[1]
+        errors = found - (every_class(expected) if classifier else expected)
         kept = classes_kept if classifier else values_kept
-        return kept(calibration.outputs[rows], converted(sixteen)[1], None if truth is None else truth[rows])
+        return kept(expected, found + (margin - 1) * errors, None if truth is None else truth[rows])
 
     return converted(asked if bits else layers_of_16_bits(graph, is_accurate))[0]
 

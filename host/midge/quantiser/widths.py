@@ -8,6 +8,7 @@ Layers = frozenset[int]  # by the values that they make
 
 # A layer with fewer MACs, or a smaller share of them, costs next to nothing in 16 bits.
 _FEWEST_MACS, _LEAST_SHARE = 1000, 0.05
+_MARGIN = 4  # A search up to the very limit would pass it on other rows.
 
 
 def layer_macs(graph: Graph) -> dict[int, int]:
@@ -15,16 +16,16 @@ def layer_macs(graph: Graph) -> dict[int, int]:
     return {value: count for value, count in macs.items() if count}
 
 
-def layers_of_16_bits(graph: Graph, is_accurate: Callable[[Layers], bool]) -> Layers:
-    """As few as `is_accurate` allows. The costliest layers get the first chance of 8 bits."""
-    if is_accurate(Layers()):
+def layers_of_16_bits(graph: Graph, is_accurate: Callable[[Layers, float], bool]) -> Layers:
+    """As few as `is_accurate` allows, with errors times its second argument. The costliest layers go first."""
+    if is_accurate(Layers(), 1):
         return Layers()
     chosen, macs = every_layer(graph), layer_macs(graph)
     least = max(_FEWEST_MACS, _LEAST_SHARE * graph.macs)
     costly = sorted((value for value in macs if macs[value] >= least), key=lambda value: -macs[value])
-    if costly and is_accurate(chosen):
+    if costly and is_accurate(chosen, _MARGIN):
         for value in costly:
-            if is_accurate(chosen - {value}):
+            if is_accurate(chosen - {value}, _MARGIN):
                 chosen -= {value}
     return chosen
 
