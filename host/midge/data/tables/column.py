@@ -73,7 +73,7 @@ class Column:
         if all(kind_of(cell) == MISSING for cell in sample):
             sample = list(dict.fromkeys(every))[:SAMPLE]
         if len(set(sample)) > FEW_VALUES:  # One word, such as ERR, must not outvote many different numbers.
-            sample = list(set(sample))
+            sample = list(dict.fromkeys(sample))
         kinds = Counter(
             NUMBER if cells.tidy(cell).lower() in cells.TRUTHS else kind_of(cell) for cell in sample
         )
