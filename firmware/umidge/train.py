@@ -4,41 +4,26 @@ This is the library as plain source, where the kernels run as they stand. `midge
 library with the three programs compiled.
 """
 
-from array import array
-
 from umidge.binding import bind_bytecode
 from umidge.learn.kernels.learn import answer, learn
 from umidge.learn.kernels.shuffle import draw
-from umidge.learn.kernels.state import ARRAYS, State
 from umidge.learn.learner import Learner
 from umidge.learn.storage import Dense
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Callable, Iterator
+    from typing import Any, Callable, Iterator
 
 __all__ = ["Dense", "Network"]
 
 
-def _state(arrays: tuple) -> State:
-    state = State()
-    for name, values in zip(ARRAYS, arrays):
-        setattr(state, name, values)
-    return state
-
-
-def _learning(x: array, y: array, loss: array, shuffles: array, *arrays: array) -> "Iterator[int]":
-    state = _state(arrays)
-    return _repeated(lambda: learn(x, y, loss, shuffles, state))
-
-
-def _answering(x: array, outputs: array, wants_floats: array, *arrays: array) -> "Iterator[int]":
-    state = _state(arrays)
-    return _repeated(lambda: answer(x, outputs, wants_floats, state))
-
-
-def _drawing(order: array) -> "Iterator[int]":
-    return _repeated(lambda: draw(order))
+def _programs(state: "Any") -> tuple:
+    """Kernels that run as they stand read the record itself, and not its arrays one by one."""
+    return (
+        lambda x, y, loss, shuffles, *_: _repeated(lambda: learn(x, y, loss, shuffles, state)),
+        lambda x, outputs, wants_floats, *_: _repeated(lambda: answer(x, outputs, wants_floats, state)),
+        lambda order: _repeated(lambda: draw(order)),
+    )
 
 
 def _repeated(call: "Callable") -> "Iterator[int]":
@@ -47,4 +32,6 @@ def _repeated(call: "Callable") -> "Iterator[int]":
 
 
 class Network(Learner):
-    engine = (bind_bytecode, _learning, _answering, _drawing)
+    def _bind(self, inputs: int, outputs: int) -> None:
+        self.engine = (bind_bytecode,) + _programs(self.arrays)
+        Learner._bind(self, inputs, outputs)

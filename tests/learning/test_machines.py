@@ -13,7 +13,6 @@ from support import learning
 from support.learning import PRELUDE, heap_free, library, run
 from support.tasks import digits_data
 from umidge.learn.kernels.shuffle import COUNT
-from umidge.learn.kernels.state import ARRAYS
 from umidge.train import Dense
 
 EXAMPLES = Path(__file__).parents[2] / "firmware" / "examples"
@@ -65,7 +64,8 @@ def test_each_instruction_set_learns_the_same_weights(architecture, source):
 
     def state():
         values = {
-            buffer: np.array(getattr(net.arrays, name)) for name, buffer in zip(ARRAYS, arrays, strict=True)
+            buffer: np.array(list(given), int)
+            for given, buffer in zip(net.arrays.in_order(), arrays, strict=True)
         }
         for buffer, content in {x: X[0], y: Y[0], floats: Y[0], flag: [1], **values}.items():
             buffer.size = len(content)
@@ -76,7 +76,10 @@ def test_each_instruction_set_learns_the_same_weights(architecture, source):
     assert [outcome.result for outcome in outcomes] == [
         net._step_and_draw(call[x], call[y]) for call in calls
     ]
-    assert outcomes[-1].arrays[arrays[ARRAYS.index("weights")]].tolist() == net.arrays.weights.tolist()
+    assert (
+        outcomes[-1].arrays[learn.calls[0].arguments[-1].weights.buffer].tolist()
+        == net.arrays.weights.tolist()
+    )
     assert outcomes[-1].arrays[floats][0] == net.loss[0]
     (answered,) = bare.run(mpy, answer, [{x: X[0]} | state()], function=1)
     assert (answered.result, answered.arrays[floats].tolist()) == (

@@ -1,12 +1,13 @@
 """A trainable classifier that is shown only examples of a new label."""
 
+from array import array
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from sklearn.datasets import make_blobs
 
 import midge
 from midge.exporter import build_trainable
@@ -16,15 +17,16 @@ from midge.model import make_model
 from midge.model.head import cut
 from rig import armhf, rp2040, rv32, unix
 from support import tasks
-from support.learning import Watched, WatchedNetwork, heap_free, numbers, run_trainable
+from support.learning import Watched, WatchedNetwork, heap_free, numbers, run_trainable, wrapped_state
 from umidge import train
-from umidge.learn.kernels.fixed import RANGE, WEIGHT_LIMIT
-from umidge.learn.kernels.rehearse import POINT_LIMIT, tune
-from umidge.learn.kernels.state import ARRAYS
-from umidge.learn.landmarks import lay_out
+from umidge.learn.kernels.fixed import RANGE, VALUE_LIMIT
+from umidge.learn.kernels.learn import learn
+from umidge.learn.kernels.regions import MEANS
+from umidge.learn.kernels.state import ADDED, CENTROID_LOW, CENTROID_STEP
 
 VERSION_2 = Path(__file__).with_name("version2.weights")
 CORNERS = np.array([[4, 0], [0, 4], [4, 4]], "f")
+FAR = CORNERS[2] + np.array([[1, -1], [-1, 1]], "f") / 4
 
 
 @cache
@@ -76,21 +78,58 @@ LESSONS = (
 )
 
 
-@pytest.mark.parametrize("new", [3, 9])
-def test_the_old_digits_are_kept(new):
-    model = digits_model(tuple(digit for digit in range(10) if digit != new))
-    kept, found = teach(model, tasks.digits_data(), [new], LESSONS)
-    assert kept.min() >= 0.9 and found[0] > 0.3 and found[1:].min() > 0.6
+def teach_digits(lessons, **changes):
+    runs = []
+    for new in 3, 6, 9:
+        model = digits_model(tuple(digit for digit in range(10) if digit != new))
+        runs.append(teach(replace(model, **changes), tasks.digits_data(), [new], lessons))
+    return map(np.array, zip(*runs, strict=True))
+
+
+def test_the_old_digits_are_kept():
+    kept, found = teach_digits(LESSONS)
+    assert kept.min() >= 0.97 and found.mean(0).min() > 0.6 and found[:, 1:].min() > 0.45
 
 
 def test_a_model_with_no_centroids_keeps_them_too():
-    model = replace(digits_model((0, 1, 2, 4, 5, 6, 7, 8, 9)), centroids=None)
-    kept, found = teach(model, tasks.digits_data(), [3], LESSONS[1:])
-    assert kept.min() >= 0.9 and found.min() > 0.15  # a guess is cautious, and a 3 is much like an 8 or a 9
+    kept, found = teach_digits(LESSONS[1:2], centroids=None)
+    assert kept.min() >= 0.97 and found.mean() > 0.15
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_small_table_keeps_its_labels_with_or_without_centroids(seed):
+    x, y = make_blobs(600, n_features=5, centers=5, random_state=seed)
+    (x, y), _ = data = tasks.split(x.astype("f"), y)
+    model = midge.train((x[y < 3], y[y < 3]), epochs=10).model
+    for centroids, least in (model.centroids, 0.95), (None, 0.5):
+        kept, found = teach(replace(model, centroids=centroids), data, [3, 4], LESSONS[1:2])
+        assert kept.min() >= 0.97 and found.mean() > least
+
+
+@pytest.mark.parametrize("has_centroids", [True, False])
+def test_the_host_reads_regions_back(has_centroids, tmp_path):
+    (x, y), (test_x, _) = tasks.digits_data()
+    model = digits_model(tuple(range(7)))
+    model = model if has_centroids else replace(model, centroids=None)
+    script = """
+for number in range(3):
+    model.fit(xs[20 * number : 20 * number + 20], [model.add_label("new %d" % number)] * 20)
+model.save("w")
+print(hexlify(open("w", "rb").read()).decode())
+report(tests)
+"""
+    xs = np.concatenate([x[y == label][:20] for label in (7, 8, 9)])
+    saved, *lines = run_trainable(model, script, spare=3, xs=xs, tests=test_x)
+    (tmp_path / "w").write_bytes(bytes.fromhex(saved))
+    tuned, wanted = midge.import_model(tmp_path / "w", base=model), numbers(lines)
+    again = numbers(run_trainable(tuned, "report(tests)", tests=test_x))[:, :10]
+    assert set(wanted.argmax(1)) == set(range(10))
+    for found in tuned.run(test_x).outputs, again:
+        assert np.mean(found.argmax(1) == wanted.argmax(1)) > 0.99 and abs(found - wanted).max() < 0.08
 
 
 def test_weights_of_version_1_keep_their_added_label(public_data):
-    """The file's spare class is "blank". It has no mean, so it is guessed when its own examples return."""
+    """The file's spare class is "blank". It has weights, and gains a region when its own examples return."""
     released = public_data.parent / "released" / "0.1.0"
     test_x, test_y = tasks.digits_data()[1]
     script = f"""
@@ -109,7 +148,7 @@ for epochs in 0, 20:
 def test_two_labels_and_several_new_ones(known, added):
     runs = [teach(digits_model(known, seed), tasks.digits_data(), added, LESSONS[1:]) for seed in range(3)]
     kept, found = zip(*runs, strict=True)
-    assert np.min(kept) >= 0.9 and np.mean(found, 0).min() > 0.6
+    assert np.min(kept) >= 0.95 and np.mean(found, 0).min() > 0.6
 
 
 def test_a_sensor_model_learns_a_new_activity():
@@ -118,7 +157,7 @@ def test_a_sensor_model_learns_a_new_activity():
     x, y = x[order], y[order] // 2
     model = midge.train((x[y > 0], y[y > 0]), cnn=True, epochs=10).model
     kept, found = teach(model, ((x, y), (test_x[::3], test_y[::3] // 2)), [0], LESSONS[1:])
-    assert kept.min() >= 0.9 and found.min() > 0.75
+    assert kept.min() >= 0.9 and found.min() > 0.95
 
 
 def test_no_centroid_is_a_row():
@@ -135,14 +174,16 @@ def test_centroids_of_another_layer_are_refused():
         build_trainable(replace(corners_model()[0], centroids=np.zeros((3, 5), int)), None)
 
 
-def test_every_machine_rehearses_alike_with_no_heap():
+def test_every_machine_learns_a_region_alike_with_no_heap():
     script = """
 ys = [model.add_label("far")] * 2
 locked(lambda: model.fit(far, ys, 5))
-print(hexlify(model.arrays.weights), hexlify(model.arrays.landmarks), *(model.classify(x) for x in xs))
+print(hexlify(model.arrays.regions), *(model.classify(x) for x in xs))
 """
-    proofs = 'prove(lambda: model.step(far[0], "far"), lambda: model.fit(far, ys), lambda: model.clipped)'
-    model, arrays = corners_model()[0], {"xs": CORNERS, "far": CORNERS[2] + np.eye(2, dtype="f") / 4}
+    proofs = (
+        'prove(lambda: model.step(far[0], "far"), lambda: model.fit(far, ys), lambda: model.predict(far[0]))'
+    )
+    model, arrays = corners_model()[0], {"xs": CORNERS, "far": FAR}
     (wanted,) = run_trainable(model, script, rv32, "rv32imc", **arrays)
     assert wanted.endswith(" 0 1 2") and run_trainable(model, script, unix, None, **arrays) == [wanted]
     for form in "armv6m", None:
@@ -176,11 +217,16 @@ def test_no_number_passes_31_bits(seed):
     net = WatchedNetwork(train.Dense(9, 4, "softmax"))
     for output in range(4):
         net.arrays.write(0, output, [int(weight * 2**24) for weight in extreme(10)])
-    headings = np.array([0, 900, 1, 0], "<i2").tobytes()
-    features = bytes(random.choice([0, 128, 255], 9).tolist())
-    lay_out(net.arrays, 2, (headings, features, -POINT_LIMIT, POINT_LIMIT, 20_000))
-    state = SimpleNamespace(**{name: Watched(getattr(net.arrays, name)) for name in ARRAYS})
-    for label in random.integers(2, 4, 6):
+    arrays = net.arrays
+    arrays.adds_labels, arrays.regions = 1, array("i", [0] * 2 * (MEANS + 3 * 9))
+    arrays.centroids = bytes([1, 10, *random.choice([0, 128, 255], 9).tolist(), *[0] * 6])
+    arrays.plan[ADDED], arrays.plan[CENTROID_LOW], arrays.plan[CENTROID_STEP] = (
+        2,
+        -VALUE_LIMIT,
+        2 * VALUE_LIMIT * 256 // 255,
+    )
+    state, before = wrapped_state(arrays, Watched), arrays.weights[:]
+    for label in random.integers(2, 4, 12):
         x, y = (Watched(row.astype("f").view("H").tolist()) for row in (extreme(9), np.eye(4)[label]))
-        assert tune(x, y, [0, 0], b"\0", state) == 0
-        assert max(map(abs, net.arrays.weights)) <= WEIGHT_LIMIT
+        assert learn(x, y, [0, 0], b"\0", state) == 0
+    assert arrays.weights == before and any(arrays.regions)

@@ -2,6 +2,7 @@
 
 import operator
 from array import array
+from dataclasses import fields
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,9 @@ import umidge
 from midge.exporter import build_library, build_trainable
 from rig import armhf
 from umidge import train
+from umidge.kernels import Ints
+from umidge.learn.kernels.state import State
+from umidge.learn.learner import Learner
 
 PRELUDE = """\
 import gc, micropython
@@ -135,6 +139,11 @@ class Watched:
         self.values[index] = value
 
 
+def wrapped_state(arrays, wrap):
+    names = [field.name for field in fields(State) if field.type is Ints]
+    return State(arrays.adds_labels, **{name: wrap(getattr(arrays, name)) for name in names})
+
+
 def _on_cpython(wrap):
     def bind(program, inlets, outlets, arrays, admit, fail, result):
         floats = [*(inlet.values for inlet in inlets), *outlets]
@@ -150,7 +159,12 @@ def _on_cpython(wrap):
 
         return call
 
-    return type("Network", (train.Network,), {"engine": (bind, *train.Network.engine[1:])})
+    class Network(Learner):
+        @property
+        def engine(self):
+            return bind, *train._programs(wrapped_state(self.arrays, wrap))
+
+    return Network
 
 
 Network = _on_cpython(lambda values: values)

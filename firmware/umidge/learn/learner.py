@@ -8,7 +8,6 @@ from umidge.learn.kernels.divergence import DIVERGED, OVERSHOOT
 from umidge.learn.kernels.fixed import ONE, RANGE, RATE_BITS, VALUE_LIMIT, WEIGHT_BITS
 from umidge.learn.kernels.shuffle import COUNT, MOST_EXAMPLES, POSITION
 from umidge.learn.kernels.state import (
-    ARRAYS,
     CROSS_ENTROPY,
     FIRST,
     HIGHEST,
@@ -112,7 +111,7 @@ class Learner:
     def _bind(self, inputs: int, outputs: int) -> None:
         bind, learn, answer, draw = self.engine
         x, y = BytecodeInlet("f", inputs), TargetInlet(outputs)
-        arrays, refuse = tuple(getattr(self.arrays, name) for name in ARRAYS), self._refuse
+        arrays, refuse = self.arrays.in_order(), self._refuse
         self.input, self.scores, self._targets = x.values, self.arrays.scores, y
         self.loss, self._outputs = zeros("f", 1), zeros("f", outputs)
         admit = admit_pair((x, y))

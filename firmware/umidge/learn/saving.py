@@ -5,7 +5,7 @@ from struct import calcsize, pack, unpack
 from umidge.binding import zeros
 from umidge.learn.files import latest_path, whole_size, write_whole
 from umidge.learn.kernels.fixed import VALUE_LIMIT
-from umidge.learn.kernels.rehearse import EXAMPLES, FEATURES, MEAN_TRUST, MEMORY, POINT_LIMIT, TRUST
+from umidge.learn.kernels.regions import MEANS
 from umidge.learn.kernels.state import ACTIVATIONS, ADDED, SEEN
 from umidge.learn.storage import Arrays
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any, Iterator
 
 MAGIC = b"MdgW"
-VERSION = 2  # the newest. A file with no means is written as version 1, which is the same without them.
+VERSION = 2  # the newest. A file with no regions is written as version 1, which is the same without them.
 HEADER = "<4sHHIII"  # MAGIC, VERSION, layers, body, the largest input learned from, bytes of labels
 LAYER = "<HHH"  # inputs, outputs, activation
 
@@ -43,14 +43,14 @@ def load_weights(path: str, arrays: Arrays, body: int) -> tuple:
             raise ValueError("%s holds a network of another shape" % path)
         if saved_body != body:
             raise ValueError("%s was saved by another model" % path)
-        means = size - len(header) - len(shape) - label_bytes - 4 * (len(arrays.scaling) + rows + 1)
-        if means < 0 or (means > 0) != (version == 2):
+        regions = size - len(header) - len(shape) - label_bytes - 4 * (len(arrays.scaling) + rows + 1)
+        if regions < 0 or (regions > 0) != (version == 2):
             raise ValueError("%s is damaged" % path)
         labels = json.loads(file.read(label_bytes))
         named = type(labels) is list and all(type(label) is str for label in labels)
         if not named or len(labels) > len(arrays.scores) or seen > VALUE_LIMIT:
             raise ValueError("%s is damaged" % path)
-        if means and means != 2 * (arrays.layers[0].inputs + 1) * _added(arrays, labels):
+        if regions and regions != 4 * _region_words(arrays, labels):
             raise ValueError("%s is damaged" % path)
         file.readinto(arrays.scaling)
         arrays.plan[SEEN] = seen
@@ -59,8 +59,8 @@ def load_weights(path: str, arrays: Arrays, body: int) -> tuple:
             for output in range(layer.outputs):
                 file.readinto(row)
                 arrays.write(index, output, row)
-        for spare in range(_added(arrays, arrays.scores)):
-            _read_mean(file, arrays, spare, means > 0 and spare < _added(arrays, labels))
+        for index in range(len(arrays.regions)):
+            arrays.regions[index] = unpack("<i", file.read(4))[0] if 4 * index < regions else 0
     return tuple(labels)
 
 
@@ -68,32 +68,20 @@ def _parts(arrays: Arrays, body: int, labels: tuple) -> "Iterator[Any]":
     import json
 
     names = json.dumps(labels).encode()
-    added = _added(arrays, labels)
-    yield pack(HEADER, MAGIC, 2 if added else 1, len(arrays.layers), body, arrays.plan[SEEN], len(names))
+    words = _region_words(arrays, labels)
+    yield pack(HEADER, MAGIC, 2 if words else 1, len(arrays.layers), body, arrays.plan[SEEN], len(names))
     yield _shape(arrays) + names
     yield arrays.scaling
     for index, layer in enumerate(arrays.layers):
         for output in range(layer.outputs):
             yield arrays.read(index, output)
-    size = FEATURES + arrays.layers[0].inputs
-    for spare in range(added):
-        yield arrays.landmarks[spare * size + EXAMPLES : (spare + 1) * size]
+    yield arrays.regions[:words]
 
 
-def _added(arrays: Arrays, labels: "Any") -> int:
-    """How many of the labels are in spare classes."""
-    return max(len(labels) - arrays.plan[ADDED], 0) if arrays.landmarks else 0
-
-
-def _read_mean(file: "Any", arrays: Arrays, spare: int, is_saved: bool) -> None:
-    mean = zeros("h", 1 + arrays.layers[0].inputs)
-    if is_saved:
-        file.readinto(mean)
-    mark = spare * (FEATURES + arrays.layers[0].inputs)
-    mean[0] = min(max(mean[0], 0), MEMORY)
-    arrays.landmarks[mark + TRUST] = MEAN_TRUST if mean[0] else 0
-    for index, value in enumerate(mean):
-        arrays.landmarks[mark + EXAMPLES + index] = max(value, -POINT_LIMIT)
+def _region_words(arrays: Arrays, labels: "Any") -> int:
+    """Of the labels that are in spare classes."""
+    added = max(len(labels) - arrays.plan[ADDED], 0) if arrays.regions else 0
+    return added * (MEANS + 3 * arrays.layers[0].inputs)
 
 
 def _shape(arrays: Arrays) -> bytes:

@@ -2,7 +2,7 @@
 
 from array import array
 
-from umidge.binding import zeros
+from umidge.binding import by_name, zeros
 from umidge.learn.kernels.activations import SAMPLES
 from umidge.learn.kernels.fixed import ONE, VALUE_BITS, WEIGHT_BITS, WEIGHT_LIMIT, WEIGHT_ZERO, WIDEST, clamp
 from umidge.learn.kernels.shuffle import KEYS, MULTIPLIER, RANDOM, ROUNDS, advance
@@ -15,8 +15,11 @@ from umidge.learn.kernels.state import (
     ROWS,
     VERDICT,
     WEIGHTS,
-    State,
 )
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 DECAY = 4034748382  # exp(-1 / 16) * 2**32
 
@@ -36,15 +39,18 @@ class Dense:
         return "Dense(%r, %r, %r)" % (self.inputs, self.outputs, self.activation)
 
 
-class Arrays(State):
-    """All that the kernels work on."""
+class Arrays:
+    """All that the kernels work on: a `State`."""
+
+    adds_labels = 0
+    regions: "Any" = b""
+    centroids = b""
 
     def __init__(self, layers: tuple, momentum: bool) -> None:
         self.layers = layers
         self.plan = zeros("i", FIRST)
         self.plan[LAST] = FIRST + RECORD * (len(layers) - 1)
         self.plan[VERDICT] = -1
-        self.landmarks = array("h")
         source = weights = widest = 0
         for layer in layers:
             # A layer's inputs are followed by the bias's, or by the rest of the block that made them.
@@ -66,6 +72,23 @@ class Arrays(State):
                 "the network is too large for the RAM: it needs over %d bytes" % (weights << 2 + momentum)
             )
         self.curves, self.order = _curves(), zeros("i", KEYS + ROUNDS)
+
+    def in_order(self) -> tuple:
+        return by_name(
+            plan=self.plan,
+            scaling=self.scaling,
+            curves=self.curves,
+            weights=self.weights,
+            velocities=self.velocities,
+            values=self.values,
+            levels=self.levels,
+            errors=self.errors,
+            steps=self.steps,
+            scores=self.scores,
+            order=self.order,
+            regions=self.regions,
+            centroids=self.centroids,
+        )
 
     def places(self, layer: int, output: int) -> range:
         """Where one output's weights lie, and last its bias."""

@@ -2,9 +2,10 @@
 
 from array import array
 
+from umidge.binding import zeros
 from umidge.learn.kernels.fixed import FINE_BITS
-from umidge.learn.kernels.state import ADDED, ALL_SHOWN, FIRST, OUTPUTS
-from umidge.learn.landmarks import guess_unsaved, lay_out
+from umidge.learn.kernels.regions import MEANS
+from umidge.learn.kernels.state import ADDED, ALL_SHOWN, CENTROID_LOW, CENTROID_STEP, FIRST, OUTPUTS
 from umidge.learn.learner import Learner
 from umidge.learn.storage import Dense
 
@@ -28,13 +29,13 @@ class Tunable(Learner):
         rate: float,
         scaling: tuple,
         rows: bytes,
-        landmarks: tuple,
+        centroids: tuple,
     ) -> None:
         """`scaling` is the features' exponent, then a pair for each output. `rows` holds coarse weights.
 
-        `landmarks` is the table for `lay_out`, or empty if no label can be added.
+        `centroids` is their table, and the values of its bytes: see `regions`. It is empty with no spare class.
         """
-        self.labels, self._rows, self._landmarks = labels, rows, landmarks
+        self.labels, self._rows, self._centroids = labels, rows, centroids
         super().__init__(Dense(*layer), rate=rate)
         self.body, self._body_checksum = body, checksum
         object.__setattr__(self, "input", body.input)
@@ -58,20 +59,23 @@ class Tunable(Learner):
             for index in range(inputs + 1):
                 row[index] <<= FINE_BITS
             self.arrays.write(0, output, row)
-        if self._landmarks:
-            lay_out(self.arrays, len(self.labels), self._landmarks)
+        if self._centroids:
+            arrays, labels = self.arrays, len(self.labels)
+            arrays.centroids, arrays.plan[CENTROID_LOW], arrays.plan[CENTROID_STEP] = self._centroids
+            arrays.plan[ADDED] = labels
+            arrays.regions = zeros("i", (len(arrays.scores) - labels) * (MEANS + 3 * inputs))
 
     @property
     def clipped(self) -> bool:
         return self.body.clipped or self._saturated()
 
     def fit(self, xs: list, ys: list, epochs: int = 1) -> None:
-        """Examples of every label need no landmarks to stand in for them, and may lie elsewhere."""
+        """With examples of every label, an added one is learned as the others are, and needs no region."""
         self.arrays.plan[ALL_SHOWN] = self._shows_every_label(ys)
         Learner.fit(self, xs, ys, epochs)
 
     def _shows_every_label(self, ys: list) -> bool:
-        if not self._landmarks or len(self.labels) == self.arrays.plan[ADDED]:
+        if not self._centroids or len(self.labels) == self.arrays.plan[ADDED]:
             return False
         for index in range(len(self._shown)):
             self._shown[index] = index >= len(self.labels)
@@ -96,8 +100,6 @@ class Tunable(Learner):
     def load(self, path: str) -> None:
         Learner.load(self, path)
         self._use(self.labels)
-        if self._landmarks:
-            guess_unsaved(self.arrays, len(self.labels), self._landmarks)
 
     def _use(self, labels: tuple) -> None:
         """The kernels never see a class that has no label."""

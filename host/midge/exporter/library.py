@@ -21,7 +21,9 @@ def build_library(architecture: str | None) -> dict[str, bytes]:
 def with_engine(name: str, base: str, programs: Iterable[str], architecture: str | None) -> str:
     """The source of a subclass of a learner that runs the compiled programs."""
     bind = target_named(architecture).bind
+    # A builtin is first sought among the globals, which takes thousands of cycles when their table is nearly full.
     return f"""
+from builtins import isinstance, len, next, type
 from umidge.binding import {bind}
 
 class {name}({base}):

@@ -10,14 +10,14 @@ from midge.exporter.link import Linked, link_alone
 from midge.exporter.module import Module, build_module, plan_model
 from midge.exporter.source import PROGRAM, arrays_source, module_source
 from midge.learning.features import drifts, wide_features
-from midge.learning.last_layer import landmark_table, last_layer
+from midge.learning.last_layer import centroid_table, centroids_of, last_layer
 from midge.learning.programs import assessing_program, learning_programs
 from midge.model import Model
 from midge.model.head import array_checksum, cut
 from midge.planner import plan
 from midge.targets import target_named
 from umidge.learn.kernels import normal
-from umidge.learn.kernels.rehearse import FEATURES
+from umidge.learn.kernels.regions import MEANS
 
 # Heap for their classes, names and bound programs: measured on the RP2040.
 LEARNER_BYTES, DETECTOR_BYTES = 9000, 4000
@@ -48,7 +48,7 @@ def build_trainable(
 def _tunable(model: Model, architecture: str | None, name: str, spare_classes: int) -> Module:
     parts, target = cut(model), target_named(architecture)
     head = last_layer(parts, bool(model.labels), spare_classes)
-    landmarks = landmark_table(parts, head, model.centroids) if spare_classes else ()
+    centroids = centroid_table(parts, head, centroids_of(parts, model.centroids)) if spare_classes else ()
     program, learning = plan(parts.body.graph, target).program, learning_programs(spare_classes > 0)
     source = f"""
 {module_source(replace(parts.body, labels=model.labels), program, target)}
@@ -58,16 +58,15 @@ _load_body = load
 
 def load(in_ram=None):
     rows = {head.rows.tobytes()!r}
-    landmarks = {landmarks!r}
+    centroids = {centroids!r}
     body = _load_body(in_ram)
-    return Trainable(body, {parts.checksum}, {head.layer}, labels, {head.rate}, {head.scaling}, rows, landmarks)
+    return Trainable(body, {parts.checksum}, {head.layer}, labels, {head.rate}, {head.scaling}, rows, centroids)
 """
     linked = link_alone(source, {PROGRAM: program, **learning}, architecture, name)
 
     inputs, outputs, _ = head.layer
     arrays = 4 * (inputs + 2) * (outputs + 3) + (24 if architecture else 40) * inputs + 64 * outputs
-    if landmarks:
-        arrays += 2 * (FEATURES + inputs) * (spare_classes + len(landmarks[0]) // 4)
+    arrays += 4 * spare_classes * (MEANS + 3 * inputs)
     body = replace(build_module(parts.body, architecture, name), is_tunable=True)
     return _grown(body, linked, arrays + LEARNER_BYTES, 16 * inputs)
 

@@ -7,14 +7,16 @@ import numpy as np
 from midge.errors import require
 from midge.model.head import Cut
 from umidge.learn.kernels.fixed import COARSE_BITS, ONE, RANGE, VALUE_BITS, WIDEST
-from umidge.learn.kernels.rehearse import MEAN_TRUST, POINT_BITS, POINT_ONE
+from umidge.learn.kernels.regions import STEP_BITS
 
 CREST = 4  # a feature's largest value, over its usual size
 POWER = 16  # the usual sum of squared features that their scaling aims at
 # The rate times that sum: how far one step moves an output, for an error of 1. A regression's is
 # stable even if every feature is at its largest.
 CLASSIFIER_PACE, REGRESSION_PACE = 1.0, 1 / CREST**2
-USUAL_LENGTH = 0.7  # of the features, over what CREST would make it
+# The weight of distances from a label's centroids: the more it has, the nearer they come to the edge of its rows.
+LONE_WEIGHT, DENSE_WEIGHT = 10, 22
+_UNSUITED = "the model's centroids do not suit its last layer: train or import it again"
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,13 @@ class LastLayer:
     rate: float
     scaling: tuple[int, ...]
     rows: np.ndarray
+
+
+@dataclass(frozen=True)
+class Centroids:
+    features: np.ndarray
+    classes: np.ndarray
+    weights: np.ndarray  # of each label
 
 
 def last_layer(parts: Cut, classifier: bool, spare_classes: int) -> LastLayer:
@@ -65,28 +74,25 @@ def last_layer(parts: Cut, classifier: bool, spare_classes: int) -> LastLayer:
     )
 
 
-def landmark_table(parts: Cut, head: LastLayer, centroids: np.ndarray | None) -> tuple:
-    """The table for `umidge.learn.landmarks.lay_out`."""
+def centroids_of(parts: Cut, stored: np.ndarray | None) -> Centroids:
     inputs, labels = parts.weights.shape
-    centroids = np.empty((0, inputs)) if centroids is None else centroids
-    suits = centroids.shape[1:] == (inputs,) and ((centroids >= 0) & (centroids <= parts.top)).all()
-    require(suits, "the model's centroids do not suit its last layer: train or import it again")
-    classes = parts.classes(centroids.astype(float) - parts.zero)
+    stored = np.empty((0, inputs)) if stored is None else stored
+    suits = stored.shape[1:] == (inputs,) and ((stored >= 0) & (stored <= parts.top)).all()
+    require(suits, _UNSUITED)
+    features = stored.astype(float) - parts.zero
+    classes = parts.classes(features)
     counts = np.bincount(classes, minlength=labels)
-    # The labels take turns, since a step rehearses only the next few landmarks.
-    turns = [np.sum(classes[:index] == label) for index, label in enumerate(classes)]
-    order = np.argsort(turns, kind="stable")
-    # The more centroids a label has, the nearer they come to the edge of its rows.
-    trusts = POINT_ONE - (POINT_ONE - MEAN_TRUST) / counts[classes] ** (2 / 3)
-    headings = [
-        *zip(classes[order], trusts[order], strict=True),
-        *((label, 0) for label in np.flatnonzero(counts == 0)),
-    ]
-    unit = 2.0 ** (head.scaling[0] - VALUE_BITS + POINT_BITS)
-    return (
-        np.array(headings).astype("<i2").tobytes(),
-        np.rint(centroids[order] / parts.top * 255).astype(np.uint8).tobytes(),
-        int(-parts.zero * unit),
-        int((parts.top - parts.zero) * unit),
-        int(USUAL_LENGTH * POINT_ONE * np.sqrt(CLASSIFIER_PACE / head.rate)),
-    )
+    require(counts.max() < 256, _UNSUITED)
+    weights = np.rint(DENSE_WEIGHT - (DENSE_WEIGHT - LONE_WEIGHT) / counts.clip(1) ** (2 / 3))
+    return Centroids(features, classes, weights)
+
+
+def centroid_table(parts: Cut, head: LastLayer, centroids: Centroids) -> tuple[bytes, int, int]:
+    """As `umidge.learn.kernels.regions` reads it, with the value of the byte 0 and the step between bytes."""
+    table, unit = [], 2.0 ** head.scaling[0]
+    for label, weight in enumerate(centroids.weights):
+        own = (centroids.features[centroids.classes == label] + parts.zero) / parts.top * 255
+        table += [len(own), weight, *own.ravel()]
+    spares = bytes(2 * (head.layer[1] - len(centroids.weights)))
+    step = parts.top * unit / 255 * 2**STEP_BITS
+    return np.rint(table).astype(np.uint8).tobytes() + spares, int(-parts.zero * unit), int(step)

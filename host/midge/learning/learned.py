@@ -10,6 +10,8 @@ from midge.data import CLASSIFICATION
 from midge.errors import require
 from midge.graph import Node, Reshape
 from midge.graph.rewrite import appended, from_value, spliced, up_to
+from midge.learning.last_layer import centroids_of
+from midge.learning.regions import with_regions
 from midge.learning.saved import Saved
 from midge.model.head import cut
 from midge.model.make import make_model
@@ -47,9 +49,15 @@ def tuned_model(saved: Saved, base: Model) -> Model:
     parts = cut(base)
     suits = parts.checksum == saved.body and len(parts.weights) == saved.inputs
     require(suits, "the weights were not learned over the model given as --base")
-    probes = np.rint(_probes(saved, 0, parts.top))
-    probes = np.vstack([probes, np.outer([0, parts.top], np.ones(saved.inputs))])
-    head = quantise(saved.graph(parts.zero), probes, input_type="H", classifier=bool(saved.labels), bits=16)
+    random, probes = np.random.default_rng(0), [_probes(saved, 0, parts.top)]
+    for mean, gain in saved.regions.values():
+        gaps = random.normal(size=(256, saved.inputs)) * random.uniform(
+            0, 3 / np.sqrt(saved.inputs), (256, 1)
+        )
+        probes.append((mean + gaps / gain) * saved.scales[0] + parts.zero)
+    stored = np.rint(np.vstack([*probes, np.outer([0, parts.top], np.ones(saved.inputs))])).clip(0, parts.top)
+    floats = with_regions(saved.graph(parts.zero), saved, centroids_of(parts, base.centroids))
+    head = quantise(floats, stored, input_type="H", classifier=bool(saved.labels), bits=16)
 
     # The head's input stage treats every feature alike, so one curve can stand in for it.
     shift = knot_shift(parts.top)
@@ -64,7 +72,8 @@ def tuned_model(saved: Saved, base: Model) -> Model:
     graph = spliced(appended(body, flat, read), from_value(head, 1))
     centroids = base.centroids
     if centroids is not None:
-        centroids = np.rint(np.interp(centroids, knots, table)).astype(np.uint16)
+        last = [node for node in head.nodes if isinstance(node.op, integer.Conv)][-1]
+        centroids = stored_values(head, centroids)[last.inputs[0]][:, 0, 0].astype(np.uint16)
     model = replace(base, graph=graph, floats=None, labels=saved.labels, centroids=centroids)
     model.check()
     return model

@@ -14,7 +14,8 @@ from midge.errors import MidgeError, require
 from midge.files import File, read_start
 from midge.graph import Activation, Affine, Dense, Graph, Op, Softmax
 from midge.graph.rewrite import chain
-from umidge.learn.kernels.fixed import ONE, WEIGHT_BITS
+from umidge.learn.kernels.fixed import ONE, VALUE_LIMIT, WEIGHT_BITS
+from umidge.learn.kernels.regions import COARSE, EXAMPLES, GAIN_BITS, MEANS, UNIT, UNIT_BITS
 from umidge.learn.kernels.state import ACTIVATIONS
 from umidge.learn.saving import HEADER, LAYER, MAGIC, VERSION
 
@@ -36,6 +37,7 @@ class Saved:
     largest_input: float  # once scaled, of those that were learned from
     scales: np.ndarray  # for each input and then each output: raw = value * scale + offset
     offsets: np.ndarray
+    regions: dict[int, tuple[np.ndarray, np.ndarray]]  # a label's distance is |(scaled - mean) * gain| ** 2
 
     @property
     def inputs(self) -> int:
@@ -91,14 +93,22 @@ def _parse(file: BytesIO) -> Saved:
     meet = all(len(before.bias) == len(after.weights) for before, after in pairwise(layers))
     filled = all(layer.weights.size for layer in layers)
     labelled = not labels or (count == 1 and len(labels) <= len(layers[0].bias))
-    # Only a board needs what version 2 adds: the mean of each added label.
-    means, extra = divmod(len(file.read()), 2 * (shapes[0][0] + 1))
-    sized = not extra and (0 < means < len(labels) if version == 2 else not means)
+    records = np.frombuffer(file.read(), "<i4").reshape(-1, MEANS + 3 * shapes[0][0]).astype(float)
+    sized = 0 < len(records) < len(labels) if version == 2 else not len(records)
     if not (sized and meet and filled and labelled) or abs(exponents.astype(np.int64)).max() > 100:
         raise ValueError
-    return Saved(
-        layers, labels, body, seen / ONE, np.ldexp(float(ONE), -exponents), np.ldexp(origins, -exponents)
-    )
+    added = enumerate(records, len(labels) - len(records))
+    regions = {label: _region(record) for label, record in added if record[EXAMPLES]}
+    scales, offsets = np.ldexp(float(ONE), -exponents), np.ldexp(origins, -exponents)
+    return Saved(layers, labels, body, seen / ONE, scales, offsets, regions)
+
+
+def _region(record: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    means, _, gains = np.split(record[MEANS:], 3)
+    if abs(means).max() > VALUE_LIMIT or not 0 < gains.min() <= gains.max() < ONE or record[UNIT] < 1:
+        raise ValueError
+    gains = np.ldexp(gains * ONE, -COARSE - GAIN_BITS) / np.sqrt(np.ldexp(record[UNIT], UNIT_BITS))
+    return (means / ONE).astype(np.float32), gains.astype(np.float32)
 
 
 def _affine(scale: np.ndarray, shift: np.ndarray) -> Affine:

@@ -1,4 +1,4 @@
-"""Where each label's rows lie among the inputs of a classifier's last layer. Fine-tuning rehearses these."""
+"""Where each label's rows lie among the inputs of a classifier's last layer. An added label keeps clear of them."""
 
 from dataclasses import replace
 

@@ -19,9 +19,12 @@ from umidge.learn.kernels.fixed import (
 )
 from umidge.learn.kernels.losses import half_square, surprise
 from umidge.learn.kernels.propagate import backward, forward, narrow_errors, update
+from umidge.learn.kernels.regions import EXAMPLES, include, region_of
 from umidge.learn.kernels.shuffle import draw
 from umidge.learn.kernels.state import (
     ACTIVATION,
+    ADDED,
+    ALL_SHOWN,
     CROSS_ENTROPY,
     FIRST,
     HIGHEST,
@@ -31,6 +34,7 @@ from umidge.learn.kernels.state import (
     LOWEST,
     MEAN_LOSS,
     OUTPUTS,
+    RATE,
     RECORD,
     REFUSED,
     RESULT,
@@ -78,8 +82,23 @@ def learn(x: Ints, y: Ints, loss: Ints, shuffles: Ints, net: State) -> int:
     """
     observe(x, y, loss, net)
     if net.plan[REFUSED] < 0:
-        descend(net)
+        alone = learn_added(y, shuffles[0] * net.plan[ALL_SHOWN], net) if net.adds_labels else 0
+        if not alone:
+            descend(net)
     return outcome(shuffles, net)
+
+
+def learn_added(y: Ints, all_shown: int, net: State) -> int:
+    """Whether the example is of an added label, and only for its region. Among all labels, weights do better."""
+    alone = 0
+    for label in range(net.plan[ADDED], net.plan[FIRST + OUTPUTS]):
+        if y[2 * label + 1] == 0x3F80 and net.plan[RATE] > 0:  # the float 1
+            if all_shown:
+                net.regions[region_of(net, label) + EXAMPLES] = 0
+            else:
+                include(net, region_of(net, label))
+                alone = 1
+    return alone
 
 
 def observe(x: Ints, y: Ints, loss: Ints, net: State) -> None:

@@ -1,7 +1,7 @@
 """A dense layer that learns: forward, backward and the update. `layer` is where its record begins in the plan."""
 
 from umidge.kernels import Ints, rarely
-from umidge.learn.kernels.activations import activate
+from umidge.learn.kernels.activations import SUM_LIMIT, activate
 from umidge.learn.kernels.fixed import (
     COARSE_BITS,
     ERROR_BITS,
@@ -16,8 +16,10 @@ from umidge.learn.kernels.fixed import (
     shift_down,
     times,
 )
+from umidge.learn.kernels.regions import claim
 from umidge.learn.kernels.state import (
     ACTIVATION,
+    ADDED,
     ERROR_BOUND,
     ERROR_SHIFT,
     HALVED,
@@ -48,6 +50,12 @@ def forward(net: State, layer: int) -> None:
         block = plan[layer + WEIGHTS] + output * rows
         sum_block(net.weights, block, net.levels, source, rows, net.values, result + output)
     excess = COARSE_BITS - plan[layer + INPUT_SHIFT]
+    if net.adds_labels:
+        if plan[layer + OUTPUTS] > plan[ADDED]:
+            for output in range(result, result + plan[layer + OUTPUTS]):
+                net.values[output] = shift_down(net.values[output], excess, SUM_LIMIT)
+            excess = 0
+            claim(net, result)
     activate(net.values, result, plan[layer + OUTPUTS], plan[layer + ACTIVATION], excess, net.curves)
 
 

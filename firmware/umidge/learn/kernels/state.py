@@ -1,6 +1,6 @@
 """The arrays of a network that learns. Its shape is data, so one compiled program serves every network."""
 
-from umidge.kernels import Ints
+from umidge.kernels import Ints, record
 
 ACTIVATIONS = ("linear", "relu", "sigmoid", "tanh", "softmax")  # saved files rely on this order
 RELU = 1
@@ -24,10 +24,10 @@ LOWEST = 11  # of a target
 HIGHEST = 12
 STRAIN = 13  # see `divergence`
 VERDICT = 14  # -1 until it has diverged, and from then on what every call is REFUSED with
-ADDED = 15  # the first label that was added on the device. For it and the next three, see `rehearse`.
+ADDED = 15  # the first label that was added on the device. For it and the next three, see `regions`.
 ALL_SHOWN = 16  # whether the examples of the last `fit` had every label
-LANDMARKS = 17  # their count
-CURSOR = 18
+CENTROID_LOW = 17  # the value of the byte 0
+CENTROID_STEP = 18
 LOSS = 19  # of the last example
 HALVED = 20  # whether a step was cut short since `divergence` last looked
 FIRST = 21
@@ -45,23 +45,10 @@ INPUT_BOUND = 8
 ROWS = 9  # of a block: the inputs and the bias's, padded to an even number
 RECORD = 10
 
-ARRAYS = (
-    "plan",
-    "scaling",
-    "curves",
-    "weights",
-    "velocities",
-    "values",
-    "levels",
-    "errors",
-    "steps",
-    "scores",
-    "order",
-    "landmarks",
-)
 
-
+@record
 class State:
+    adds_labels: int
     plan: Ints
     scaling: Ints  # for each input and then each output, a pair: value = raw * 2**exponent - origin
     curves: Ints
@@ -73,4 +60,5 @@ class State:
     steps: Ints  # `errors`, narrowed
     scores: Ints
     order: Ints  # see `shuffle`
-    landmarks: Ints  # see `rehearse`
+    regions: Ints  # for these two, see `regions`
+    centroids: Ints
