@@ -15,6 +15,8 @@ from support.float_graphs import chain, dense
 # Written by the first release, with every operator in it. Never make it again: it must always open.
 VERSION_1 = Path(__file__).with_name("version1.npz")
 VERSION_1_SCORES = [[29673, 1863, 1232], [32146, 400, 221]]
+# Likewise, with a compressed input, a category, a unit, centroids and flags.
+VERSION_2 = Path(__file__).with_name("version2.npz")
 ROUNDS = 250
 
 
@@ -55,6 +57,19 @@ def test_version_1_opens_and_answers_as_it_did():
     assert (model.targets, model.window, model.rate, model.input_type) == (("gait",), 6, 26.0, "h")
     assert model.run(model.samples[:2]).scores.tolist() == VERSION_1_SCORES
     assert abs(model.floats(model.samples) - model.run(model.samples).outputs).max() < 0.05
+
+
+def test_version_2_opens_and_answers_as_it_did():
+    model = load(VERSION_2)
+    assert (model.categories[0].inputs, model.units[3], model.missing) == (
+        ("mode=boost", "mode=eco"),
+        "kg",
+        (-200,),
+    )
+    assert model.centroids.shape == (17, 8) and model.floats.input_range.compressed[0]
+    result = model.run([[0.01, 0, 1, 2], [5000, 1, 0, 3], [-200, 0, 1, 9]])
+    assert result.scores.tolist() == [[3, 1, 32764], [32768, 0, 0], [0, 5, 32763]]
+    assert result.clipped.tolist() == [False, False, True]
 
 
 def test_saving_keeps_everything_and_is_repeatable(path):
