@@ -29,21 +29,23 @@ def choose(task: Task) -> Candidate:
         task.log(line)
     best, tried, kept = trained(task, first), 1, 1
 
-    def challenge(design: Design, margin: float = 0) -> bool:
+    def challenge(design: Design, rescaled: bool = False) -> bool:
         nonlocal best
         if best.history.interrupted:
             raise KeyboardInterrupt
         rival = trained(task, design)
         best.history.interrupted = rival.history.interrupted
-        ours, theirs = (outcome(task, each, rounded=bool(other_scales)) for each in (rival, best))
-        best = rival if ours.beats(theirs, margin) else best
+        # A scale that is too coarse blurs a boundary in the training rows too, and they are many more.
+        on_all = bool(rescaled and task.data.labels and not task.data.recordings)
+        ours, theirs = (outcome(task, each, bool(other_scales), on_all) for each in (rival, best))
+        best = rival if ours.beats(theirs, _SCALE_MARGIN * rescaled) else best
         return best is rival
 
     try:
         for design in other_recipes:
             challenge(design)
         for other in other_scales:
-            scale = other if challenge(replace(best.design, input_range=other), _SCALE_MARGIN) else scale
+            scale = other if challenge(replace(best.design, input_range=other), rescaled=True) else scale
         for front in other_fronts:
             if best.history.interrupted or not _confuses_labels(task, best):
                 break
@@ -60,8 +62,8 @@ def choose(task: Task) -> Candidate:
     return best
 
 
-def outcome(task: Task, candidate: Candidate, rounded: bool = False) -> Outcome:
-    """How it does on the tuning rows or, if it has learnt those too, on all that it has.
+def outcome(task: Task, candidate: Candidate, rounded: bool = False, on_all: bool = False) -> Outcome:
+    """How it does on the tuning rows or, if it has learnt those too or `on_all`, on all that it has.
 
     Where input scales compete, they are `rounded`: what a device would lose of each counts against it.
     """
@@ -69,6 +71,8 @@ def outcome(task: Task, candidate: Candidate, rounded: bool = False) -> Outcome:
     rows = unseen if len(unseen) else candidate.rows
     effective = task.split.effective_tuning if len(unseen) else len(rows)
     known = np.union1d(candidate.rows, rows)
+    if on_all:
+        rows, effective = known, effective * len(known) / len(rows)
     rare = known[is_rare(y[known])]
     both = np.concatenate([rows, rare])
     outputs = _outputs(task, candidate, both, rounded)
